@@ -75,6 +75,57 @@ def test_a_line_for_spark_submit_with_a_second_jar_a_file_an_archive_and_a_secre
     assert result(ana.sparkeks("submit", *line)) == f"{found}|{found}|yes|--name,x"
 
 
+BESIDE_THE_JOB = """
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: rates}
+data: {rate: "1.5"}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: shop}
+stringData: {token: t0k}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: notes}
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+"""
+
+
+def test_a_file_with_a_config_map_a_secret_and_a_claim_on_a_read_only_root(dev, ana):
+    volumes = [
+        {"name": "rates", "configMap": {"name": "rates"}},
+        {"name": "notes", "persistentVolumeClaim": {"claimName": "notes"}},
+    ]
+    both = {
+        "securityContext": {"readOnlyRootFilesystem": True},
+        "env": [{"name": "TOKEN", "valueFrom": {"secretKeyRef": {"name": "shop", "key": "token"}}}],
+        "volumeMounts": [{"name": "rates", "mountPath": "/etc/rates"}],
+    }
+    manifest = job("objects", SCRIPTS / "read_objects.py", executor=both, volumes=volumes)
+    on_driver = [*both["volumeMounts"], {"name": "notes", "mountPath": "/notes"}]
+    manifest["spec"]["driver"] |= both | {"volumeMounts": on_driver}
+    (file := ana.folder / "objects.yaml").write_text(yaml.safe_dump(manifest) + BESIDE_THE_JOB)
+    objects = ("configmap/rates", "secret/shop", "persistentvolumeclaim/notes")
+    try:
+        refused = ana.sparkeks("submit", file, check=False)
+        assert "there is no PersistentVolumeClaim notes" in refused.stderr and "ask an admin" in refused.stderr
+        assert not dev.kubectl("get", *objects, "-n", TEAM, "--ignore-not-found").stdout
+        assert result(dev.submit(file)) == "1.5 t0k read-only|1.5 t0k read-only|run 1"
+
+        file.write_text(file.read_text().replace('"1.5"', '"2.5"').replace("t0k", "n3w"))
+        assert result(ana.sparkeks("submit", file, "--replace")) == "2.5 n3w read-only|2.5 n3w read-only|run 2"
+
+        dev.cancel("objects")
+        dev.kubectl("delete", *objects, "-n", TEAM)
+        dev.apply(dev.sparkeks("render", "--upload", file).stdout)
+        assert result(ana.sparkeks("logs", "objects", "--follow")) == "2.5 n3w read-only|2.5 n3w read-only|run 1"
+    finally:
+        dev.kubectl("delete", "sparkapplication/objects", *objects, "-n", TEAM, "--ignore-not-found")
+
+
 def test_a_sql_file_prints_each_result(dev, ana, glue):
     file = shutil.copy(dev.project / "examples/daily.sql", ana.folder / "My report.sql")
     with file.open("a") as more:
