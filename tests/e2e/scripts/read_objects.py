@@ -12,6 +12,6 @@ def seen(_):
 
 
 on_executor = SparkSession.builder.getOrCreate().sparkContext.parallelize([0], 1).map(seen).first()
-with open("/notes/runs", "a") as runs:
+with Path("/notes/runs").open("a") as runs:
     runs.write("x")
 print(f"RESULT {seen(0)}|{on_executor}|run {Path('/notes/runs').stat().st_size}")
