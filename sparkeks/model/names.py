@@ -39,6 +39,8 @@ MONITORING_NAMESPACE = "monitoring"
 TABLES_FOLDER = "tables"
 # What stands for that database under `submit --local`.
 LOCAL_DATABASE = "local"
+# Within a team's data folder: each of its `ownDatabases` is at `<name>.db` in here.
+DATABASES_FOLDER = "databases"
 
 # The classes that `sparkeks/image/java/` adds to Spark. `platform` lists them, since older images have fewer.
 COMMIT_PROTOCOL = "sparkeks.spark.CommitProtocol"

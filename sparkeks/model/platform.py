@@ -188,7 +188,8 @@ class Team(_Stored):
     prefix: str  # in the bucket, without a closing slash
     grants: tuple[Grant, ...] = ()
     database: str | None = None  # its own in Glue, where the stack has a catalog
-    databases: tuple[Database, ...] = ()  # further ones
+    own_databases: tuple[str, ...] = ()  # more that the stack creates for it
+    databases: tuple[Database, ...] = ()  # those of others that it may use
     secrets: tuple[str, ...] = ()
     assume_roles: tuple[str, ...] = ()
     policies: tuple[str, ...] = ()

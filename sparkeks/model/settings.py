@@ -236,8 +236,10 @@ class TeamSettings(Model):
     """IAM roles and users that may run jobs in the team's namespace."""
     buckets: tuple[BucketGrant, ...] = ()
     """Additional buckets that the team's jobs may use."""
+    own_databases: tuple[DatabaseName, ...] = ()
+    """More Glue databases to create for the team, under exactly these names, such as `[bronze, silver]`."""
     databases: tuple[DatabaseGrant, ...] = ()
-    """Additional Glue databases that the team's jobs may use."""
+    """Existing Glue databases, or those of other teams, that the team's jobs may use."""
     secrets: tuple[Secret, ...] = ()
     """Secrets Manager secrets that the team's jobs may read, by name or ARN. `*` matches any text."""
     assume_roles: tuple[RoleArn, ...] = ()
@@ -250,7 +252,7 @@ class TeamSettings(Model):
 
 class CatalogSettings(Model):
     glue: bool = False
-    """Give each team a Glue database, and make Iceberg on Glue the default catalog of its jobs."""
+    """Spark's own catalog is backed by Glue, and each team gets a database."""
 
 
 class JobSettings(Model):

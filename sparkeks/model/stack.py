@@ -124,6 +124,7 @@ class Stack:
                     for b in team.buckets
                 ),
                 database=names.database(self.cluster_name, name) if self.settings.catalog.glue else None,
+                own_databases=team.own_databases,
                 databases=tuple(
                     Database(name=each.name, access=each.access, prefix=folders.get(each.name))
                     for each in team.databases
