@@ -1,30 +1,28 @@
-"""What a release promises, read from whichever sparkeks is on the path.
-
-To record a release, run this file with that release's checkout first on PYTHONPATH:
-
-    python tests/release/surface.py tests/release/v1
-"""
+"""Reads what a release promises from whichever sparkeks is on the path. `record.py` and the tests both use it."""
 
 import dataclasses
 import importlib
 import inspect
 import json
-import pkgutil
 import shutil
 import subprocess
 import sys
-import tempfile
+import typing
+from functools import reduce
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import typer
 from pydantic import BaseModel
 
 from sparkeks.cli.main import app
-from sparkeks.model.project import load_stack, shipped
-from sparkeks.plan.engine import plan_project
+from sparkeks.jobs.live.listing import Listing
+from sparkeks.jobs.report.costs import Costs
+from sparkeks.model.pools import PoolSpec
+from sparkeks.model.project import shipped
+from sparkeks.model.settings import Settings
 
-STACKS = ("dev", "prod", "autoscaler")
-PUBLIC_MODELS = ("settings", "pools", "stack", "platform", "project")
 EVENT_LOG = Path(__file__).resolve().parents[1] / "report/data/eventful.zstd"
 # Replacing one of these loses data, or an identity that other people's policies name.
 LASTING = (
@@ -39,10 +37,12 @@ LASTING = (
     "aws:amp/workspace:Workspace",
     "aws:cloudwatch/logGroup:LogGroup",
 )
+# The keys below these are data, or are recorded with the `platform` output.
+_NOT_KEYS = ("inputs", "checksums", "seconds", "platform")
 
 
 def stored_project(release, folder):
-    """A project with that release's stack and pool files."""
+    """Return a project with that release's stack and pool files."""
     for name in ("stacks", "nodepools"):
         shutil.copytree(release / name, folder / name)
     for name in ("Pulumi.yaml", "__main__.py"):
@@ -50,18 +50,15 @@ def stored_project(release, folder):
     return folder
 
 
-def resources(stack):
-    """Every URN, with its inputs where the resource is a lasting one."""
-    return {each.urn: each.inputs if each.type in LASTING else {} for each in plan_project(stack)}
-
-
-def deployed_platform(stack):
-    types = [instance.name for pool in stack.pools for instance in pool.instance_types]
-    return stack.platform("acme-spark", "registry.test/spark:cpu", "registry.test/spark:gpu", {"us-west-2a": types})
+def platform_output(resources):
+    """Return the first team's part of the `platform` output, from the ConfigMap among the planned resources."""
+    config_maps = (each.inputs["data"] for each in resources if each.type.endswith(":ConfigMap"))
+    text = next(data["platform.json"] for data in config_maps if "platform.json" in data)
+    return json.loads(text.replace("<spark-data.bucket>", "acme-spark"))
 
 
 def commands(group=None, prefix=""):
-    """Each command's flags, and whether they take a value."""
+    """Return each command's flags, and whether each takes a value."""
     group = group or typer.main.get_command(app)
     context, found = typer.Context(group), {}
     for name in group.list_commands(context):
@@ -73,85 +70,62 @@ def commands(group=None, prefix=""):
     return found
 
 
-def json_keys(data, prefix=""):
+def _data_keys(data, prefix=""):
     if isinstance(data, list):
-        return {key for item in data for key in json_keys(item, prefix)}
+        return {key for item in data for key in _data_keys(item, prefix)}
     if not isinstance(data, dict):
         return set()
-    # The keys below these are data.
-    inside = {key: value for key, value in data.items() if key not in ("inputs", "checksums", "seconds")}
-    return {prefix + key for key in data}.union(*(json_keys(value, f"{prefix}{key}.") for key, value in inside.items()))
+    inside = (_data_keys(value, f"{prefix}{key}.") for key, value in data.items() if key not in _NOT_KEYS)
+    return {prefix + key for key in data}.union(*inside)
 
 
-def printed_keys(release, project):
+def _type_keys(kind, prefix=""):
+    if inspect.isclass(kind) and dataclasses.is_dataclass(kind):
+        fields = typing.get_type_hints(kind)
+    elif inspect.isclass(kind) and issubclass(kind, BaseModel):
+        fields = {field.alias or name: field.annotation for name, field in kind.model_fields.items()}
+    else:
+        return {key for argument in typing.get_args(kind) for key in _type_keys(argument, prefix)}
+    inside = (_type_keys(each, f"{prefix}{name}.") for name, each in fields.items())
+    return {prefix + name for name in fields}.union(*inside)
+
+
+def keys(release, project):
+    """Return the keys of the stack and pool files and of each command's JSON, as dotted paths."""
     (project / "failed.log").write_text("java.lang.OutOfMemoryError: Java heap space\n")
     log = ["--event-log", EVENT_LOG]
     lines = {
-        "check": ["check", "-s", "dev", release / "jobs", project / "absent.yaml"],
-        "plan": ["plan", "-s", "dev"],
+        "check": ["check", "-s", "company", release / "jobs", project / "absent.yaml"],
+        "plan": ["plan", "-s", "company"],
         "doctor": ["doctor", "--log", "failed.log"],
         "report": ["report", *log],
         "report of two runs": ["report", *log, *log],
     }
-    found = {}
+    # `jobs` and `costs` need a cluster. They print these dataclasses, which the client returns.
+    kinds = {"stack file": Settings, "pool file": PoolSpec, "jobs": Listing, "costs": Costs}
+    found = {name: sorted(_type_keys(kind)) for name, kind in kinds.items()}
     for name, arguments in lines.items():
         command = [sys.executable, "-m", "sparkeks", *arguments, "--json"]
-        found[name] = sorted(json_keys(json.loads(subprocess.run(command, cwd=project, capture_output=True).stdout)))
+        found[name] = sorted(_data_keys(json.loads(subprocess.run(command, cwd=project, capture_output=True).stdout)))
     return found
 
 
-def parameters(thing):
-    """Their names in order, with a `?` after those that may be left out."""
-    if inspect.isclass(thing) and issubclass(thing, BaseModel):
-        return [name + "?" * (not field.is_required()) for name, field in thing.model_fields.items()]
-    listed = inspect.signature(thing.__init__ if inspect.isclass(thing) else thing).parameters.values()
-    return [each.name + "?" * (each.default is not each.empty) for each in listed if each.name != "self"]
+def resolve(path):
+    """Return what `module:name` names."""
+    module, _, name = path.partition(":")
+    if module == "sparkeks.airflow":
+        # Airflow is an extra that only the end-to-end tests install, and a signature needs only its base class.
+        with mock.patch.dict(sys.modules, {"airflow.sdk": SimpleNamespace(BaseOperator=object)}):
+            return reduce(getattr, name.split("."), importlib.import_module(module))
+    return reduce(getattr, name.split("."), importlib.import_module(module))
 
 
-def public_api():
-    """The parameters of each public class, method and function, by import path."""
-    modules = [f"sparkeks.model.{name}" for name in PUBLIC_MODELS]
-    for package in ("sparkeks.components", "sparkeks.providers"):
-        modules += [
-            f"{package}.{each.name}" for each in pkgutil.iter_modules(importlib.import_module(package).__path__)
-        ]
-    found = {}
-    for module in map(importlib.import_module, modules):
-        for name, thing in vars(module).items():
-            if name.startswith("_") or getattr(thing, "__module__", None) != module.__name__:
-                continue
-            if inspect.isfunction(thing) or inspect.isclass(thing):
-                found[f"{module.__name__}:{name}"] = parameters(thing)
-            for member, value in vars(thing).items() if inspect.isclass(thing) else ():
-                if not member.startswith(("_", "model_")) and hasattr(value, "__get__"):
-                    method = getattr(thing, member)
-                    found[f"{module.__name__}:{name}.{member}"] = parameters(method) if callable(method) else []
-            for field in dataclasses.fields(thing) if dataclasses.is_dataclass(thing) else ():
-                kind = field.type
-                if dataclasses.is_dataclass(kind) and kind.__module__.startswith("sparkeks."):
-                    found[f"{kind.__module__}:{kind.__name__}"] = parameters(kind)
-    return found
-
-
-def _write(path, mapping):
-    """One entry on each line."""
-    lines = (f"{json.dumps(key)}: {json.dumps(mapping[key], sort_keys=True)}" for key in sorted(mapping))
-    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
-
-
-def record(release):
-    with tempfile.TemporaryDirectory() as scratch:
-        project = stored_project(release, Path(scratch))
-        stacks = {name: load_stack(project, name) for name in STACKS}
-        _write(release / "resources.json", {urn: v for s in stacks.values() for urn, v in resources(s).items()})
-        _write(release / "platform.json", deployed_platform(stacks["dev"]).model_dump(mode="json"))
-        _write(release / "json-keys.json", printed_keys(release, project))
-        _write(release / "commands.json", commands())
-        _write(release / "api.json", public_api())
-        render = [sys.executable, "-m", "sparkeks", "render", "--offline", "-s", "dev"]
-        jobs = [subprocess.check_output([*render, job], cwd=project) for job in sorted((release / "jobs").iterdir())]
-        (release / "rendered.yaml").write_bytes(b"---\n".join(jobs))
-
-
-if __name__ == "__main__":
-    record(Path(sys.argv[1]).resolve())
+def signature(thing):
+    """A model's own signature has the keys of the files, whereas programs use the fields' names."""
+    if not (inspect.isclass(thing) and issubclass(thing, BaseModel)):
+        return inspect.signature(thing)
+    parameter = inspect.Parameter
+    return inspect.Signature(
+        parameter(name, parameter.KEYWORD_ONLY, default=parameter.empty if field.is_required() else None)
+        for name, field in thing.model_fields.items()
+    )
