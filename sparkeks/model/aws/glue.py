@@ -1,8 +1,7 @@
 """A team's access to the Glue Data Catalog, and where its own database lies.
 
-The database and table actions are those that Iceberg's GlueCatalog and GlueTableOperations call (apache/iceberg,
-2026-08-21). A rename is a CreateTable and a DeleteTable. The partition actions serve Hive-style tables, such as
-Athena's. No team may create, change or delete a database.
+The actions are those that Spark's metastore and Iceberg's GlueCatalog call. A rename is a CreateTable and a
+DeleteTable. No team may create, change or delete a database.
 """
 
 from sparkeks.model import names
@@ -17,6 +16,8 @@ READ = (
     "glue:GetPartition",
     "glue:GetPartitions",
     "glue:BatchGetPartition",
+    "glue:GetUserDefinedFunction",
+    "glue:GetUserDefinedFunctions",
 )
 CHANGE = (
     "glue:CreateTable",
@@ -25,8 +26,12 @@ CHANGE = (
     "glue:CreatePartition",
     "glue:BatchCreatePartition",
     "glue:UpdatePartition",
+    "glue:BatchUpdatePartition",
     "glue:DeletePartition",
     "glue:BatchDeletePartition",
+    "glue:CreateUserDefinedFunction",
+    "glue:UpdateUserDefinedFunction",
+    "glue:DeleteUserDefinedFunction",
 )
 
 
@@ -35,14 +40,18 @@ def location(bucket: str, team: str) -> str:
 
 
 def team_statements(scope: Scope, team: Team) -> list[Statement]:
-    """Glue checks a call against the catalog, the database and the table, so each statement names all three."""
+    """Glue checks a call against the catalog, the database and the table or function, so a statement names all."""
     wanted = [(team.database, "write")] if team.database else []
     wanted += [(database.name, database.access) for database in team.databases]
     return [
         allow(
             f"Database{index}",
             (*READ, *CHANGE) if access == "write" else READ,
-            [scope.arn("glue", resource) for resource in ("catalog", f"database/{name}", f"table/{name}/*")],
+            [scope.arn("glue", resource) for resource in _resources(name)],
         )
         for index, (name, access) in enumerate(wanted)
     ]
+
+
+def _resources(database: str) -> list[str]:
+    return ["catalog", f"database/{database}", f"table/{database}/*", f"userDefinedFunction/{database}/*"]

@@ -64,6 +64,10 @@ class Signed:
     service: str
     caller: str
 
+    @property
+    def is_from_pod(self) -> bool:
+        return ":assumed-role/" in self.caller and self.caller.endswith(f"/{POD_SESSION}")
+
     def arn(self, resource: str) -> str:
         return f"arn:{get_partition(self.region)}:{self.service}:{self.region}:{ACCOUNT}:{resource}"
 
@@ -107,16 +111,31 @@ def _s3(call: Signed) -> Iterator[Need]:
 
 
 def _glue(call: Signed) -> Iterator[Need]:
-    """A call on a table or a database needs its action on their ancestors too."""
     action, body = call.json_call()
-    yield Need(action, call.arn("catalog"))
+    if tagged := body.get("ResourceArn"):
+        yield Need(action, tagged)
+    else:
+        yield from (Need(action, call.arn(resource)) for resource in _glue_resources(action, body))
+
+
+def _glue_resources(action: str, body: Json) -> Iterator[str]:
+    """A call needs its action on a resource's ancestors too, and a partition counts as its table.
+
+    A listing also needs it on each item that it returns, which only the reply shows.
+    """
+    yield "catalog"
     if action.endswith("Database"):
-        yield Need(action, call.arn(f"database/{(body.get('Name') or body['DatabaseInput']['Name']).lower()}"))
+        database = (body.get("Name") or body.get("DatabaseInput", {}).get("Name", "")).lower()
+        yield f"database/{database}"
+        if action == "glue:DeleteDatabase":
+            yield from (f"table/{database}/*", f"userDefinedFunction/{database}/*")
     elif database := body.get("DatabaseName", "").lower():
-        yield Need(action, call.arn(f"database/{database}"))
+        yield f"database/{database}"
         table = body.get("TableName") or body.get("Name") or body.get("TableInput", {}).get("Name")
         for name in [table] if table else body.get("TablesToDelete", ()):
-            yield Need(action, call.arn(f"table/{database}/{name.lower()}"))
+            yield f"table/{database}/{name.lower()}"
+        if function := body.get("FunctionName"):
+            yield f"userDefinedFunction/{database}/{function.lower()}"
 
 
 def _secrets_manager(call: Signed) -> Iterator[Need]:
@@ -135,7 +154,7 @@ def _sts(call: Signed) -> Iterator[Need]:
     if given.get("Action") == "AssumeRole":
         yield Need("sts:AssumeRole", given["RoleArn"])
         # Pod Identity's session tags are transitive.
-        if call.caller.endswith(f"/{POD_SESSION}") or "Tags.member.1.Key" in given:
+        if call.is_from_pod or "Tags.member.1.Key" in given:
             yield Need("sts:TagSession", given["RoleArn"])
     elif given.get("Action") != "GetCallerIdentity":  # which needs no permission
         yield call.unknown()

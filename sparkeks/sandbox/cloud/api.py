@@ -1,5 +1,6 @@
 """What the emulated services share."""
 
+import re
 import threading
 from functools import cache
 from typing import Any
@@ -23,6 +24,12 @@ class AwsError(Exception):
 
 def not_found(what: str) -> AwsError:
     return AwsError("ResourceNotFoundException", f"No such resource: {what}", 404)
+
+
+def signed_for(authorization: str) -> tuple[str, str]:
+    """Return the region and the service in an Authorization header. Both are empty if the request is not signed."""
+    found = re.search(r"/([a-z0-9-]+)/([a-z0-9-]+)/aws4_request", authorization)
+    return (found[1], found[2]) if found else ("", "")
 
 
 _CLIENTS = threading.Lock()

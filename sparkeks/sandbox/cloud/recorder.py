@@ -1,10 +1,11 @@
-"""Notes the permissions that each call by an IAM role or user needs. moto enforces none, so tests judge them later."""
+"""Notes the permissions that each call by an IAM role or user needs. Few are enforced, so tests judge them later."""
 
 import io
 import json
 import os
 import re
 import threading
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -30,24 +31,27 @@ class Recorder:
         self._seen: set[str] = set()
         path.touch()
 
-    def record(self, environ: dict[str, Any]) -> list[Need]:
-        """The sandbox's own key deploys the stack and stands for an administrator, so it needs nothing."""
+    def record(self, environ: dict[str, Any]) -> Signed | None:
+        """Return None for the sandbox's own key, which deploys the stack and stands for an administrator."""
         request = Request(environ, populate_request=False)
         signed = _CREDENTIAL.search(request.headers.get("Authorization") or request.args.get("X-Amz-Credential", ""))
         if not signed:
-            return []
+            return None
         if request.method == "POST":
             # Only a POST says in its body what it acts on, and moto must read that body again.
             environ["wsgi.input"] = io.BytesIO(request.get_data())
         if not (caller := _caller(signed[1], signed[2])):
             self._note_deployer(request, signed[3])
-            return []
-        needed = needs(Signed(request, region=signed[2], service=signed[3], caller=caller))
+            return None
+        call = Signed(request, region=signed[2], service=signed[3], caller=caller)
+        self.note(caller, needs(call))
+        return call
+
+    def note(self, caller: str, needed: Iterable[Need]) -> None:
         lines = [json.dumps({"caller": caller, **asdict(need)}) for need in needed]
         with self._lock, self._path.open("a") as file:
             file.writelines(f"{line}\n" for line in dict.fromkeys(lines) if line not in self._seen)
             self._seen.update(lines)
-        return needed
 
     def _note_deployer(self, request: Request, service: str) -> None:
         """The AWS provider's calls. Those of REST APIs, such as S3 and EKS, do not name their action."""

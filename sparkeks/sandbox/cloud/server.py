@@ -20,15 +20,16 @@ from werkzeug.wrappers import Request, Response
 from sparkeks.model import names
 from sparkeks.model.findings import UserError
 from sparkeks.sandbox.cloud import account, moto_patches, recorder
-from sparkeks.sandbox.cloud.actions import LIST_UPLOADS, Need
-from sparkeks.sandbox.cloud.api import AwsError, Json
+from sparkeks.sandbox.cloud.actions import LIST_UPLOADS, Need, Signed, needs
+from sparkeks.sandbox.cloud.api import AwsError, Json, signed_for
 from sparkeks.sandbox.cloud.codebuild import CodeBuild
 from sparkeks.sandbox.cloud.eks import Eks
+from sparkeks.sandbox.cloud.glue import service as glue
+from sparkeks.sandbox.cloud.pod_rights import PodRights
 from sparkeks.sandbox.cloud.reservations import Reservations
 from sparkeks.sandbox.instance import ACCOUNT, API_SERVICE_ADDRESS, AWS_PORT, HOST, Instance
 from sparkeks.sandbox.process import call
 
-SIGNED_FOR = re.compile(r"/([a-z0-9-]+)/([a-z0-9-]+)/aws4_request")
 ACCESS_DENIED = "<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>"
 
 
@@ -58,10 +59,10 @@ def _is_create_bucket(request: Request) -> bool:
     return request.method == "PUT" and not request.query_string and bool(re.fullmatch(r"/[^/]+/?", request.path))
 
 
-def _lists_teams_uploads(request: Request, needed: list[Need]) -> bool:
+def _lists_teams_uploads(request: Request, signed: Signed) -> bool:
     """The one call that S3A makes and no team may. Refusing it here shows that jobs do without it."""
     in_teams = request.args.get("prefix", "").startswith(names.team_prefix(""))
-    return in_teams and any(need.action == LIST_UPLOADS for need in needed)
+    return in_teams and any(need.action == LIST_UPLOADS for need in needs(signed))
 
 
 class Aws:
@@ -69,7 +70,7 @@ class Aws:
 
     def __init__(self, eks: Eks, calls: recorder.Recorder) -> None:
         self._eks, self._calls = eks, calls
-        self._codebuild, self._reservations = CodeBuild(), Reservations()
+        self._codebuild, self._glue, self._reservations = CodeBuild(), glue.Glue(), Reservations()
         self._moto = DomainDispatcherApplication(create_backend_app)
         self._answered: dict[str, Response] = {}
 
@@ -85,13 +86,14 @@ class Aws:
         return response(environ, start_response)
 
     def _dispatch(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
-        needed = self._calls.record(environ)
+        signed = self._calls.record(environ)
         request = Request(environ)
-        signed = SIGNED_FOR.search(request.headers.get("Authorization", ""))
-        region, service = signed.groups() if signed else ("", "")
+        region, service = signed_for(request.headers.get("Authorization", ""))
         application: Any = self._moto
-        if _lists_teams_uploads(request, needed):
+        if signed and _lists_teams_uploads(request, signed):
             application = Response(ACCESS_DENIED, 403, mimetype="application/xml")
+        elif operation := glue.operation_of(request):
+            application = self._answer_glue(request, region, operation, signed)
         elif service in ("eks", "codebuild"):
             application = self._own(request, region, service)
         elif service == "s3" and _is_create_bucket(request):
@@ -103,6 +105,28 @@ class Aws:
             application = reserved or account.answer(request, service) or application
         body: Iterable[bytes] = application(environ, start_response)
         return body
+
+    def _answer_glue(self, request: Request, region: str, operation: str, signed: Signed | None) -> Response:
+        """A pod's call is denied before anything is looked up, so a denial does not show what exists."""
+        body = json.loads(request.get_data() or "{}")
+        try:
+            if not signed or not signed.is_from_pod:
+                return glue.response(self._glue.answer(region, operation, body))
+            rights = PodRights(signed.caller)
+            rights.require(needs(signed))
+            shown = []
+
+            def shows(resource: str) -> bool:
+                need = Need(f"glue:{operation}", signed.arn(resource))
+                if is_allowed := rights.allows(need):
+                    shown.append(need)
+                return is_allowed
+
+            reply = self._glue.answer(region, operation, body, shows)
+            self._calls.note(signed.caller, shown)
+            return glue.response(reply)
+        except AwsError as error:
+            return glue.response(error)
 
     def _own(self, request: Request, region: str, service: str) -> Response:
         body = json.loads(request.get_data() or "{}")
