@@ -1,15 +1,16 @@
-"""Each team's Glue database."""
+"""Each team's Glue databases."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pulumi
 
-from sparkeks.model.aws import glue
+from sparkeks.model import database_folders
 from sparkeks.model.platform import Team
 from sparkeks.providers.databases import Database, DatabaseProvider
 
-from .context import Cloud
+from .context import Cloud, resolved
 
 
 @dataclass(frozen=True)
@@ -24,18 +25,33 @@ class Catalog(pulumi.ComponentResource):
 
     def __init__(self, name: str, args: CatalogArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("sparkeks:index:Catalog", name, None, opts)
-        self.databases = {team.name: self._database(name, args, team) for team in args.teams if team.database}
+        self._args, self._bucket = args, pulumi.Output.from_input(args.bucket_name)
+        # By team name.
+        self.databases = {
+            team.name: self._database(f"{name}-{team.name}", team, team.database)
+            for team in args.teams
+            if team.database
+        }
+        # By database name. The resource's name leaves out the team, so that a move to another team is an update.
+        self.own_databases = {
+            database: self._database(f"{name}/{database}", team, database)
+            for team in args.teams
+            for database in team.own_databases
+        }
         self.register_outputs({})
 
-    def _database(self, name: str, args: CatalogArgs, team: Team) -> Database:
-        cloud = args.cloud
-        props = {
+    def _database(self, name: str, team: Team, database: str) -> Database:
+        cloud, teams = self._args.cloud, self._args.teams
+        props: dict[str, Any] = {
             "cluster": cloud.cluster_name,
             "team": team.name,
             "login": dict(cloud.login),
-            "database": team.database,
-            "arn": cloud.arn("glue", f"database/{team.database}"),
-            "location": pulumi.Output.from_input(args.bucket_name).apply(lambda made: glue.location(made, team.name)),
+            "database": database,
+            "arn": cloud.arn("glue", f"database/{database}"),
+            "location": self._bucket.apply(lambda bucket: database_folders.location(bucket, team, database)),
             "tags": dict(cloud.tags),
         }
-        return Database(DatabaseProvider(), f"{name}-{team.name}", props, pulumi.ResourceOptions(parent=self))
+        if database in team.own_databases:
+            readable = self._bucket.apply(lambda bucket: database_folders.readable_folders(bucket, teams, database))
+            props["readable"] = resolved(readable)
+        return Database(DatabaseProvider(), name, props, pulumi.ResourceOptions(parent=self))

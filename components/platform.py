@@ -23,7 +23,7 @@ from sparkeks.providers.teardown import Gate, GateProvider
 
 from .autoscaler import ClusterAutoscaler, ClusterAutoscalerArgs, NodeGroups, NodeGroupsArgs
 from .cluster import Cluster, ClusterArgs
-from .context import Cloud, refusal, resolved
+from .context import Cloud, after, refusal, resolved
 from .existing import SharedCluster, SharedClusterArgs, on_existing_cluster
 from .images import Images, ImagesArgs
 from .karpenter import Karpenter, KarpenterArgs, NodePools, NodePoolsArgs
@@ -125,8 +125,11 @@ class SparkPlatform(pulumi.ComponentResource):
         if any(pool.warm for pool in stack.pools):
             warm = WarmNodesArgs(stack, ref, self.images.cpu, self.images.gpu, offerings, pools)
             WarmNodes(f"{name}-warm", warm, child)
-        after = [*pools, *([self.storage.catalog] if self.storage.catalog else [])]
-        self.teams = Teams(f"{name}-teams", TeamsArgs(ref, stack.teams, self.bucket_name, after), child)
+        catalog = self.storage.catalog
+        databases = [*catalog.databases.values(), *catalog.own_databases.values()] if catalog else []
+        # The teams' policies wait for the databases, since a name may turn out to be that of someone else's.
+        teams = TeamsArgs(ref, stack.teams, after(self.bucket_name, databases), [*pools, *databases])
+        self.teams = Teams(f"{name}-teams", teams, child)
         self.team_roles, self.team_role_arns = self.teams.roles, self.teams.role_arns
         workloads = WorkloadsArgs(
             stack,

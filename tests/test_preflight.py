@@ -292,7 +292,23 @@ def test_a_database_that_is_in_the_way_kept_or_missing_is_reported(aws, stacks):
         glue.create_database(DatabaseInput={"Name": team.database, "Parameters": {**marks, TEAM: "spark-team-a"}})
     missing, kept, taken = found("Glue databases", stack)
     assert (missing[0], kept[0], taken[0]) == ("warning", "note", "error")
-    assert "sparkeks_prod_spark_team_b exists" in taken[1]
+    assert "sparkeks_prod_spark_team_b already exists" in taken[1]
+
+
+def test_an_own_database_that_is_foreign_moving_or_given_up_is_reported(aws, stacks):
+    team = {"ownDatabases": ["empty", "filled", "foreign", "new", "ours"], "databases": [{"name": "unowned"}]}
+    stack, glue = changed(stacks["prod"], teams={"spark-team-a": team}), boto3.client("glue", "us-west-2")
+    for name, owner in {"empty": "old", "filled": "old", "ours": "spark-team-a", "unowned": "old"}.items():
+        marks = {names.CLUSTER_TAG: stack.cluster_name, TEAM: owner}
+        location = f"s3://data/teams/{owner}/data/databases/{name}.db"
+        glue.create_database(DatabaseInput={"Name": name, "LocationUri": location, "Parameters": marks})
+    glue.create_database(DatabaseInput={"Name": "foreign"})
+    storage = {"Location": "s3://data/teams/old/data/databases/filled.db/t"}
+    glue.create_table(DatabaseName="filled", TableInput={"Name": "t", "StorageDescriptor": storage})
+    empty, filled, foreign, unowned = run_check("Glue databases", Account(stack)).findings
+    assert [each.severity for each in (empty, filled, foreign, unowned)] == ["note", "error", "error", "warning"]
+    assert "{name: data, prefix: teams/old/data/databases/filled.db, access: write}" in filled.fix
+    assert "sparkeks:teams.spark-team-a.databases" in foreign.fix
 
 
 def test_lake_formation_that_governs_new_tables_is_a_warning(aws, stacks):

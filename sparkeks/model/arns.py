@@ -1,9 +1,9 @@
 """The field types that name a resource in AWS. Each refuses the usual mix-ups with a fix of their own."""
 
 import re
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from sparkeks.model.deferred import OrOutput
 from sparkeks.model.fields import invalid, matching
@@ -61,10 +61,33 @@ def _database(value: str) -> str:
     raise invalid(f"`{value}` is not a Glue database's name", fix)
 
 
+def _own_database(value: str) -> str:
+    """Glue takes more names than Hive does, and Iceberg takes 252 characters at most."""
+    if re.fullmatch(r"[a-z0-9_]{1,252}", value):
+        return value
+    if "," in value:
+        raise invalid(f"`{value}` is several names in one", f"write them as a list: [{value}]")
+    if re.fullmatch(r"[A-Za-z0-9_]{1,252}", value):
+        raise invalid(f"Glue stores `{value}` in lower case, and IAM compares exactly", f"write {value.lower()}")
+    if re.fullmatch(r"[A-Za-z0-9_-]{1,252}", value):
+        message = f"Spark cannot create tables in `{value}`, because the name has a hyphen"
+        raise invalid(message, f"write {value.lower().replace('-', '_')}")
+    fix = "use 1 to 252 lower-case letters, digits and underscores"
+    raise invalid(f"`{value}` is not a name that Spark accepts for a database", fix)
+
+
+def _name_alone(value: Any) -> Any:
+    if isinstance(value, dict):
+        fix = "write only the names, like [bronze, silver]; `name` and `access` belong under `databases`"
+        raise invalid("an entry of `ownDatabases` is a name, not a mapping", fix)
+    return value
+
+
 Region = Annotated[str, matching(_REGION, "an AWS region", "write it like eu-west-1")]
 KeyArn = Annotated[str, AfterValidator(_key), OrOutput]
 Secret = Annotated[str, AfterValidator(_secret)]
 DatabaseName = Annotated[str, AfterValidator(_database)]
+OwnDatabaseName = Annotated[str, AfterValidator(_own_database), BeforeValidator(_name_alone)]
 RoleArn = Annotated[
     str,
     matching(

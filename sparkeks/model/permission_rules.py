@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from sparkeks.model import names
 from sparkeks.model.arns import Arn
+from sparkeks.model.database_rules import check_databases
 from sparkeks.model.deferred import is_deferred
 from sparkeks.model.problem import Problem
 from sparkeks.model.settings import TeamSettings
@@ -27,9 +28,10 @@ _ACCOUNT_WIDE = (
 
 def check_permissions(stack: Stack) -> Iterator[Problem]:
     for name, team in stack.settings.teams.items():
-        for rule in (_partitions, _repeats, _databases, _secrets, _policies):
+        for rule in (_partitions, _repeats, _secrets, _policies):
             yield from rule(stack, name, team)
     yield from _bucket_regions(stack)
+    yield from check_databases(stack)
 
 
 def granted_arns(team: TeamSettings) -> Iterator[tuple[KeyPath, str]]:
@@ -71,20 +73,6 @@ def _repeats(stack: Stack, name: str, team: TeamSettings) -> Iterator[Problem]:
             if listed.index(item) < index:
                 fix = "keep one" + ("; `write` includes reading" if key in ("buckets", "databases") else "")
                 yield Problem(("teams", name, key, index), "duplicate", f"{name} lists {item} twice", fix, "warning")
-
-
-def _databases(stack: Stack, name: str, team: TeamSettings) -> Iterator[Problem]:
-    for index, database in enumerate(team.databases if stack.settings.catalog.glue else ()):
-        at = ("teams", name, "databases", index)
-        if database.name == names.database(stack.cluster_name, name):
-            message = f"{database.name} is the team's own database, which it can always read and write"
-            yield Problem(at, "duplicate", message, "remove it", "warning")
-        elif database.name != name and database.name in stack.settings.teams:
-            theirs = names.database(stack.cluster_name, database.name)
-            message = (
-                f"this grants a database called {database.name}, which is not the database of the team {database.name}"
-            )
-            yield Problem(at, "database", message, f"if you mean the team's database, write {theirs}", "warning")
 
 
 def _secrets(stack: Stack, name: str, team: TeamSettings) -> Iterator[Problem]:

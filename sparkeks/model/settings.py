@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError
 
 from sparkeks.model import pins
-from sparkeks.model.arns import Arn, DatabaseName, KeyArn, PolicyArn, Region, RoleArn, Secret
+from sparkeks.model.arns import Arn, DatabaseName, KeyArn, OwnDatabaseName, PolicyArn, Region, RoleArn, Secret
 from sparkeks.model.deferred import OrOutput, is_deferred
 from sparkeks.model.existing import ExistingCluster
 from sparkeks.model.fields import (
@@ -236,8 +236,9 @@ class TeamSettings(Model):
     """IAM roles and users that may run jobs in the team's namespace."""
     buckets: tuple[BucketGrant, ...] = ()
     """Additional buckets that the team's jobs may use."""
-    own_databases: tuple[DatabaseName, ...] = ()
-    """More Glue databases to create for the team, under exactly these names, such as `[bronze, silver]`."""
+    own_databases: tuple[OwnDatabaseName, ...] = ()
+    """More [Glue databases](teams.md#more-databases) to create for the team, under exactly these names, such as
+    `[bronze, silver]`. Requires `catalog.glue`."""
     databases: tuple[DatabaseGrant, ...] = ()
     """Existing Glue databases, or those of other teams, that the team's jobs may use."""
     secrets: tuple[Secret, ...] = ()

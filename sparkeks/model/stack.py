@@ -9,6 +9,7 @@ from typing import Any
 from sparkeks.model import names
 from sparkeks.model.catalogue import Catalogue, InstanceType, load_catalogue
 from sparkeks.model.daemons import daemon_overhead
+from sparkeks.model.database_folders import own_database_prefix
 from sparkeks.model.enabled import enabled_charts
 from sparkeks.model.existing import ExistingCluster
 from sparkeks.model.findings import Finding
@@ -106,6 +107,8 @@ class Stack:
     def teams(self) -> tuple[Team, ...]:
         owners = self.settings.teams if self.settings.catalog.glue else {}
         folders = {names.database(self.cluster_name, team): names.tables_prefix(team) for team in owners}
+        for owner, settings in owners.items():
+            folders |= {database: own_database_prefix(owner, database) for database in settings.own_databases}
         return tuple(
             Team(
                 name=name,
@@ -124,7 +127,7 @@ class Stack:
                     for b in team.buckets
                 ),
                 database=names.database(self.cluster_name, name) if self.settings.catalog.glue else None,
-                own_databases=team.own_databases,
+                own_databases=team.own_databases if name in owners else (),
                 databases=tuple(
                     Database(name=each.name, access=each.access, prefix=folders.get(each.name))
                     for each in team.databases

@@ -5,33 +5,59 @@ from botocore.exceptions import ClientError
 from sparkeks.model import limit_rules
 from sparkeks.model.arns import Arn
 from sparkeks.model.aws import team_role
+from sparkeks.model.database_folders import readable_folders
+from sparkeks.model.platform import Team
 from sparkeks.preflight.account import Account, Results, error_code, finding
 from sparkeks.providers import databases as provider
+from sparkeks.providers.database_tables import bucket_of
 
 
 def databases(account: Account) -> Results:
-    stack = account.stack
-    own = {team.database: team.name for team in stack.teams if team.database}
-    granted = {each.name for team in stack.teams for each in team.databases} - own.keys()
-    for name in sorted(own.keys() | granted):
+    teams = account.stack.teams
+    owners = {name: team for team in teams for name in (team.database, *team.own_databases) if name}
+    granted = {each.name for team in teams for each in team.databases} - owners.keys()
+    for name in sorted(owners.keys() | granted):
         found = provider.find(account.client("glue"), name)
         if name in granted:
-            if not found:
-                message = f"{stack.region} has no Glue database {name}, but a team is granted access to it"
-                yield finding("warning", "database", message, "correct the name, or create the database")
-        elif found and not provider.is_of(found, stack.cluster_name, own[name]):
-            message = f"Glue database {name} exists, and was not created for the team {own[name]} of this stack"
-            yield finding("error", "name-in-use", message, "rename the team, or set `sparkeks:name`")
-        elif found and provider.RELEASED in found["Parameters"]:
-            message = f"`pulumi up` takes over the kept Glue database {name}, now at {found.get('LocationUri')}"
-            yield finding(
-                "note",
-                "database",
-                message,
-                "if that folder is in the bucket of an earlier deployment, grant the team access to it",
-            )
-    if own or granted:
-        yield f"{len(own)} owned by teams, {len(granted)} granted"
+            yield from _granted_database(account, name, found)
+        elif found:
+            yield from _existing_database(account, owners[name], found)
+    if owners or granted:
+        yield f"{len(owners)} owned by teams, {len(granted)} granted"
+
+
+def _granted_database(account: Account, name: str, found: provider.Record | None) -> Results:
+    stack = account.stack
+    if not found:
+        message = f"{stack.region} has no Glue database {name}, but a team is granted access to it"
+        yield finding("warning", "database", message, "correct the name, or create the database")
+    elif provider.owner_of(found, stack.cluster_name):
+        message = (
+            f"no team owns the granted Glue database {name} any longer, so the grant does not include its folder, "
+            f"{found.get('LocationUri')}"
+        )
+        fix = "list it in a team's `ownDatabases`, or grant its tables' folder under `buckets`"
+        yield finding("warning", "database", message, fix)
+
+
+def _existing_database(account: Account, team: Team, found: provider.Record) -> Results:
+    name, location = found["Name"], found.get("LocationUri", "")
+    listed, previous = name in team.own_databases, provider.owner_of(found, account.stack.cluster_name)
+    if previous is None or (previous != team.name and not listed):
+        yield finding("error", "name-in-use", *provider.not_ours(found, team.name, listed=listed))
+        return
+    if previous != team.name:
+        # This takes the database's bucket for the stack's. `pulumi up`, which knows the stack's, checks again.
+        readable = readable_folders(bucket_of(location) or "", account.stack.teams, name)
+        if refusal := provider.blocked_move(account.client("glue"), found, team.name, readable):
+            yield finding("error", "database", *refusal)
+        else:
+            message = f"`pulumi up` moves the Glue database {name} from the team {previous} to {team.name}"
+            yield finding("note", "database", message, f"grant {team.name} any other buckets that its tables are in")
+    elif provider.RELEASED in found["Parameters"]:
+        message = f"`pulumi up` takes over the kept Glue database {name}, now at {location}"
+        fix = "if that folder is in the bucket of an earlier deployment, grant the team access to it"
+        yield finding("note", "database", message, fix)
 
 
 def lake_formation(account: Account) -> Results:

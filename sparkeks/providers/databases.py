@@ -4,14 +4,14 @@ A provider cannot tell `pulumi destroy` from the removal of one team, so deletin
 `DatabaseSweep` is deleted after the bucket, and takes the databases whose bucket has really gone.
 """
 
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
 from pulumi import dynamic
 
-from sparkeks.model.names import CLUSTER_TAG
+from sparkeks.model.names import CLUSTER_TAG, tables_prefix
+from sparkeks.providers.database_tables import Places, bucket_of, missing_grants, some, table_places
 from sparkeks.providers.session import session
 from sparkeks.providers.teardown import Passive, say, skipped
 
@@ -50,7 +50,7 @@ class DatabaseProvider(Passive):
             return
         glue = session(_props["login"]).client("glue")
         found = find(glue, _props["database"])
-        if found and is_of(found, _props["cluster"], _props["team"]):
+        if found and owner_of(found, _props["cluster"]) == _props["team"]:
             _redefine(glue, found, Parameters={**found["Parameters"], RELEASED: "true"})
             say(
                 f"Glue database {_id} and its tables are kept for as long as s3://{bucket_of(_props['location'])} "
@@ -63,31 +63,41 @@ class DatabaseProvider(Passive):
         if not found:
             definition = {
                 "Name": name,
-                "Description": f"Tables of the team {props['team']} on the Spark cluster {props['cluster']}",
+                "Description": _description(props["cluster"], props["team"]),
                 "LocationUri": props["location"],
                 "Parameters": {CLUSTER_TAG: props["cluster"], TEAM: props["team"]},
             }
             glue.create_database(DatabaseInput=definition, Tags=props["tags"])
             return
-        if not is_of(found, props["cluster"], props["team"]):
-            raise DatabaseError(
-                f"Glue database {name} already exists, and was not created for the team {props['team']} of this "
-                "stack; rename the team, or move that database's tables elsewhere and delete it"
-            )
-        # An `up` that was killed leaves one at our own location.
-        if not olds and RELEASED not in found["Parameters"] and found.get("LocationUri") != props["location"]:
+        listed, previous = "readable" in props, owner_of(found, props["cluster"])
+        if previous is None or (previous != props["team"] and not listed):
+            raise DatabaseError("; ".join(not_ours(found, props["team"], listed=listed)))
+        # An `up` that was killed leaves one in our own bucket.
+        is_in_our_bucket = bucket_of(found.get("LocationUri", "")) == bucket_of(props["location"])
+        if not olds and RELEASED not in found["Parameters"] and not is_in_our_bucket:
             raise DatabaseError(
                 f"Glue database {name} is in use by another stack whose cluster is named {props['cluster']}, at "
                 f"{found.get('LocationUri')}; set `sparkeks:name`, or if that stack is gone, add the parameter "
                 f"{RELEASED}=true to the database with `aws glue update-database`"
             )
-        in_use = {key: value for key, value in found["Parameters"].items() if key != RELEASED}
-        _redefine(glue, found, LocationUri=props["location"], Parameters=in_use)
+        is_moving = previous != props["team"]
+        if is_moving and (refusal := blocked_move(glue, found, props["team"], props["readable"])):
+            raise DatabaseError("; ".join(refusal))
+        in_use = {key: value for key, value in found["Parameters"].items() if key != RELEASED} | {TEAM: props["team"]}
+        changes = {"LocationUri": props["location"], "Parameters": in_use}
+        if found.get("Description") == _description(props["cluster"], previous):
+            changes["Description"] = _description(props["cluster"], props["team"])
+        _redefine(glue, found, **changes)
         if stale := sorted(olds.get("tags", {}).keys() - props["tags"].keys()):
             glue.untag_resource(ResourceArn=props["arn"], TagsToRemove=stale)
         glue.tag_resource(ResourceArn=props["arn"], TagsToAdd=props["tags"])
-        if not olds:
-            say(_adopted(props, _tables(glue, name)))
+        if is_moving:
+            say(
+                f"Moved Glue database {name} from the team {previous} to {props['team']}. Its tables' files stay "
+                f"where they are, and new tables go to {props['location']}."
+            )
+        elif not olds:
+            say(_adopted(props, table_places(glue, name)))
 
 
 class DatabaseSweepProvider(Passive):
@@ -116,7 +126,7 @@ class DatabaseSweepProvider(Passive):
                 say(f"Kept Glue database {name}, which a later `pulumi up` takes over. {by_hand}")
                 continue
             # A view has no location, and goes only with its database.
-            stored = {table: places for table, places in _tables(glue, name).items() if places}
+            stored = {table: places for table, places in table_places(glue, name).items() if places}
             alive = [table for table, places in stored.items() if not all(is_gone(bucket_of(p)) for p in places)]
             if not alive:
                 glue.delete_database(Name=name)
@@ -126,12 +136,15 @@ class DatabaseSweepProvider(Passive):
                 glue.delete_table(DatabaseName=name, Name=table)
             say(
                 f"Kept Glue database {name}, because these tables have their data outside the stack's bucket: "
-                f"{_some(alive)}. {by_hand}"
+                f"{some(alive)}. {by_hand}"
             )
 
 
 class Database(dynamic.Resource, module="sparkeks", name="Database"):
-    """Inputs: `cluster`, `team`, `login`, `database` (its name), `arn`, `location` and `tags`."""
+    """Inputs: `cluster`, `team`, `login`, `database` (its name), `arn`, `location` and `tags`.
+
+    One of a team's `ownDatabases` also has `readable`: the S3 folders of each team that uses it.
+    """
 
 
 class DatabaseSweep(dynamic.Resource, module="sparkeks", name="DatabaseSweep"):
@@ -145,13 +158,45 @@ def find(glue: Any, name: str) -> Record | None:
         return None
 
 
-def is_of(database: Record, cluster: str, team: str) -> bool:
+def owner_of(database: Record, cluster: str) -> str | None:
+    """Return the team that a stack with this cluster name created the database for, if one did."""
     marks = database.get("Parameters") or {}
-    return (marks.get(CLUSTER_TAG), marks.get(TEAM)) == (cluster, team)
+    return marks.get(TEAM) if marks.get(CLUSTER_TAG) == cluster else None
 
 
-def bucket_of(location: str) -> str | None:
-    return found[1] if (found := re.match(r"s3[an]?://([^/]+)", location)) else None
+def not_ours(database: Record, team: str, *, listed: bool) -> tuple[str, str]:
+    """Return the message and the fix for a database that is in the way. `listed` says that `ownDatabases` names it."""
+    name = database["Name"]
+    message = f"Glue database {name} already exists, and was not created for the team {team} of this stack"
+    if not listed:
+        return message, "rename the team, set `sparkeks:name`, or move that database's tables elsewhere and delete it"
+    if cluster := (database.get("Parameters") or {}).get(CLUSTER_TAG):
+        message += f" but for the cluster {cluster}, and all stacks of an account and region share one catalog"
+    fix = (
+        f"to use it as it is, remove it from `ownDatabases`, add {{name: {name}, access: write}} to "
+        f"sparkeks:teams.{team}.databases, and grant its tables' buckets; otherwise choose another name"
+    )
+    return message, fix
+
+
+def blocked_move(
+    glue: Any, database: Record, team: str, readable: Mapping[str, Sequence[str]]
+) -> tuple[str, str] | None:
+    """Return a message and a fix if giving the database to `team` would put its tables out of a team's reach."""
+    name, previous = database["Name"], database["Parameters"][TEAM]
+    grants = missing_grants(table_places(glue, name), database.get("LocationUri", ""), team, readable)
+    if not grants:
+        return None
+    message = (
+        f"Glue database {name} cannot move from the team {previous} to {team} yet, because its tables' files would "
+        "stay in folders that its users cannot read"
+    )
+    fix = f"{', and '.join(grants)}; or leave it with {previous}, and grant it to {team} under `databases`"
+    return message, fix
+
+
+def _description(cluster: str, team: str) -> str:
+    return f"Tables of the team {team} on the Spark cluster {cluster}"
 
 
 def _redefine(glue: Any, database: Record, **changes: Any) -> None:
@@ -159,28 +204,18 @@ def _redefine(glue: Any, database: Record, **changes: Any) -> None:
     glue.update_database(Name=database["Name"], DatabaseInput=kept | changes)
 
 
-def _tables(glue: Any, database: str) -> dict[str, set[str]]:
-    """Where each table's data lies. Iceberg, Spark and Hive each record it in a place of their own."""
-    fields = "StorageDescriptor.Location, Parameters.metadata_location, StorageDescriptor.SerdeInfo.Parameters.path"
-    pages = glue.get_paginator("get_tables").paginate(DatabaseName=database)
-    return {name: set(filter(None, places)) for name, *places in pages.search(f"TableList[].[Name, {fields}]")}
-
-
-def _adopted(props: Record, tables: Mapping[str, set[str]]) -> str:
-    ours, prefix = bucket_of(props["location"]), props["location"].split("/", 3)[3]
+def _adopted(props: Record, tables: Places) -> str:
+    ours = bucket_of(props["location"])
+    prefix = props["location"].split("/", 3)[3] if "readable" in props else tables_prefix(props["team"])
     earlier: dict[str | None, list[str]] = {}
     for table, places in tables.items():
         for bucket in {bucket_of(place) for place in places if f"/{prefix}/" in place} - {ours}:
             earlier.setdefault(bucket, []).append(table)
     lines = [f"Took over the kept Glue database {props['database']}. New tables go to {props['location']}."]
     lines += [
-        f"The tables {_some(listed)} are in the kept bucket {bucket}, which the team's jobs cannot access without a "
+        f"The tables {some(listed)} are in the kept bucket {bucket}, which the team's jobs cannot access without a "
         f"grant. Add this to sparkeks:teams.{props['team']}.buckets, with `access: read` if reading is enough: "
         f"{{name: {bucket}, prefix: {prefix}, access: write}}"
         for bucket, listed in earlier.items()
     ]
     return "\n".join(lines)
-
-
-def _some(tables: list[str]) -> str:
-    return ", ".join(sorted(tables)[:5]) + (f" and {len(tables) - 5} more" if len(tables) > 5 else "")

@@ -134,7 +134,7 @@ def _parts(instance: Instance, options: Options, placeholders: list[str]) -> str
         f"the Spark operator {operator} and YuniKorn {yunikorn}",
     ]
     stand_ins = [
-        "AWS: moto, which enforces no IAM policy, and our own EKS and CodeBuild",
+        "AWS: moto, and our own EKS, CodeBuild and Glue; IAM policies hold only for pods' calls to Glue",
         "the pulumi-aws and pulumi-eks plugins",
         "Karpenter, Cluster Autoscaler, Pod Identity and the EBS driver; other controllers' pods run idle",
         "nodes' sizes, architectures and GPUs; the Spark image, which is assembled from its lists, not built",

@@ -89,9 +89,25 @@ def test_merging_statements_allows_nothing_more():
 def test_databases_go_after_the_jobs_and_are_swept_after_the_bucket(plans):
     resources = plans["prod"]
     database = one(resources, ":Database", "*-spark-team-b")
-    assert database.inputs["location"] == "s3://<spark-data.bucket>/teams/spark-team-b/data/tables"
+    folder = "s3://<spark-data.bucket>/teams/spark-team-b/data"
+    assert database.inputs["location"] == f"{folder}/tables/sparkeks_prod_spark_team_b.db"
     assert_order(resources, [database], select(resources, ":Namespace", "spark-teams-*"))
     assert_order(resources, select(resources, ":DatabaseSweep"), select(resources, ":Bucket", "spark-data"))
+
+
+def test_an_own_database_is_created_before_the_roles_that_may_use_it(stacks):
+    owner = {"ownDatabases": ["bronze"]}
+    guest = {"databases": [{"name": "bronze"}], "buckets": [{"name": "lake"}]}
+    resources = plan(changed(stacks["prod"], teams={"spark-team-a": owner, "spark-team-b": guest}))
+    bronze, bucket = one(resources, ":Database", "spark-data/bronze"), "s3://<spark-data.bucket>"
+    folder = f"{bucket}/teams/spark-team-a/data/databases/bronze.db"
+    assert (bronze.inputs["database"], bronze.inputs["location"]) == ("bronze", folder)
+    assert bronze.inputs["readable"] == {
+        "spark-team-a": [f"{bucket}/teams/spark-team-a"],
+        "spark-team-b": [f"{bucket}/teams/spark-team-b", folder, "s3://lake"],
+    }
+    assert_order(resources, [bronze], select(resources, ":RolePolicy", "spark-teams-*"))
+    assert_order(resources, select(resources, ":DatabaseSweep"), [bronze])
 
 
 def test_a_catalog_that_is_off_creates_and_grants_nothing(stacks):

@@ -13,10 +13,10 @@ KEY = "arn:aws:kms:eu-west-1:111122223333:key/1234abcd-12ab-34cd-56ef-1234567890
 SECRET = "arn:aws:secretsmanager:us-west-2:111122223333:secret:a/db-AbC123"
 
 
-def load(project, listed):
+def load(project, listed, glue=True):
     config = {
         "aws:region": "us-west-2",
-        "sparkeks:catalog": {"glue": True},
+        "sparkeks:catalog": {"glue": glue},
         "sparkeks:cluster": {"systemNodes": {"instanceType": "m6g.16xlarge", "count": 20}},
         "sparkeks:teams": {name: QUOTA | team for name, team in listed.items()},
     }
@@ -24,9 +24,9 @@ def load(project, listed):
     return load_stack(project, "dev")
 
 
-def findings(project, listed):
+def findings(project, listed, glue=True):
     try:
-        found = load(project, listed).warnings
+        found = load(project, listed, glue).warnings
     except InputError as error:
         found = error.findings
     assert all(each.line and each.fix for each in found)
@@ -59,6 +59,20 @@ def policies(count):
         ({"databases": [{"name": "*"}]}, "error", "one whole database"),
         ({"databases": [{"name": "sparkeks_dev_a"}]}, "warning", "the team's own database"),
         ({"databases": [{"name": "b"}]}, "warning", "write sparkeks_dev_b"),
+        ({"ownDatabases": ["Bronze"]}, "error", "write bronze"),
+        ({"ownDatabases": ["Raw-data"]}, "error", "write raw_data"),
+        ({"ownDatabases": ["main.bronze"]}, "error", "letters, digits and underscores"),
+        ({"ownDatabases": ["x" * 253]}, "error", "1 to 252"),
+        ({"ownDatabases": "bronze, silver"}, "error", "[bronze, silver]"),
+        ({"ownDatabases": [{"name": "bronze"}]}, "error", "write only the names"),
+        ({"ownDatabases": ["delta"]}, "error", "the format of a path"),
+        ({"ownDatabases": ["global_temp"]}, "error", "global temporary views"),
+        ({"ownDatabases": ["sparkeks"]}, "error", "for a catalog"),
+        ({"ownDatabases": ["bronze", "bronze"]}, "error", "twice"),
+        ({"ownDatabases": ["sparkeks_dev_a"]}, "error", "gets in any case"),
+        ({"ownDatabases": ["sparkeks_dev_b"]}, "error", "the database of the team b"),
+        ({"ownDatabases": ["bronze"], "databases": [{"name": "bronze"}]}, "error", "under both"),
+        ({"ownDatabases": [f"{n}".ljust(252, "x") for n in range(250)]}, "error", "at most 25"),
         ({"secrets": ["a b"]}, "error", "not a secret's name"),
         ({"secrets": ["${aws:username}"]}, "error", "not a secret's name"),
         ({"secrets": [f"{SECRET}:password::"]}, "error", f"write {SECRET}"),
@@ -96,6 +110,30 @@ def test_ordinary_grants_get_none(project):
     assert list(stack.warnings) == []
     assert stack.teams[0].grants[0].region == "eu-west-1"
     assert [each.prefix for each in stack.teams[0].databases] == [None, "teams/b/data/tables"]
+
+
+def test_own_databases_reach_the_platform_and_a_grant_of_one_names_its_folder(project):
+    stack = load(project, {"a": {"ownDatabases": ["default", "a"]}, "b": {"databases": [{"name": "a"}]}})
+    owner, guest = stack.offline_platform().teams
+    assert list(stack.warnings) == []
+    assert owner.own_databases == ("default", "a")
+    assert [each.prefix for each in guest.databases] == ["teams/a/data/databases/a.db"]
+
+
+def test_a_database_has_one_owner(project):
+    (found,) = findings(project, {"a": {"ownDatabases": ["bronze"]}, "b": {"ownDatabases": ["bronze"]}})
+    assert " error: " in found
+    assert "{name: bronze, access: write}" in found
+
+
+def test_own_databases_need_the_catalog(project):
+    (found,) = findings(project, {"a": {"ownDatabases": ["bronze", "silver"]}}, glue=False)
+    assert " error: " in found
+    assert "{glue: true}" in found
+
+
+def test_fifty_own_databases_get_no_finding(project):
+    assert findings(project, {"a": {"ownDatabases": [f"department_{n}" for n in range(50)]}}) == []
 
 
 def test_fifty_long_grants_get_none(project):

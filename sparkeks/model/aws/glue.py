@@ -1,10 +1,9 @@
-"""A team's access to the Glue Data Catalog, and where its own database lies.
+"""A team's access to the Glue Data Catalog.
 
 The actions are those that Spark's metastore and Iceberg's GlueCatalog call. A rename is a CreateTable and a
 DeleteTable. No team may create, change or delete a database.
 """
 
-from sparkeks.model import names
 from sparkeks.model.aws.iam import Scope, Statement, allow
 from sparkeks.model.platform import Team
 
@@ -35,13 +34,10 @@ CHANGE = (
 )
 
 
-def location(bucket: str, team: str) -> str:
-    return f"s3://{bucket}/{names.tables_prefix(team)}"
-
-
 def team_statements(scope: Scope, team: Team) -> list[Statement]:
     """Glue checks a call against the catalog, the database and the table or function, so a statement names all."""
     wanted = [(team.database, "write")] if team.database else []
+    wanted += [(name, "write") for name in team.own_databases]
     wanted += [(database.name, database.access) for database in team.databases]
     return [
         allow(

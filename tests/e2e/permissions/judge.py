@@ -22,6 +22,7 @@ class Judgement:
     denied: list[Call]
     # The magic committer lists open uploads, only to warn of them. That right cannot be limited to a folder, so it must
     # be denied on the stack's bucket. The emulator refuses the call too, so the jobs have run without it.
+    # The calls on `foreign_databases` are here too.
     refused: list[Call]
 
     def actions(self, who: str) -> set[str]:
@@ -44,10 +45,11 @@ def recorded_calls() -> list[Call]:
     return [Call(**json.loads(line)) for line in (Instance.current().folder / recorder.FILE).read_text().splitlines()]
 
 
-def judge(deployment, team: str, other_team: str) -> Judgement:
+def judge(deployment, team: str, other_team: str, foreign_databases: tuple[str, ...] = ()) -> Judgement:
     """Fails unless every call of the team's pods, members and history server is allowed, and denied for `other_team`.
 
-    The one exception is `Judgement.refused`.
+    The one exception is `Judgement.refused`. `foreign_databases` are those that a test's jobs tried to use or create
+    on purpose, without a grant.
     Call it while the stack is up. It judges all calls since the sandbox started, by the policies as they are now.
     """
     account, recorded = Account(deployment.aws), recorded_calls()
@@ -55,7 +57,8 @@ def judge(deployment, team: str, other_team: str) -> Judgement:
         _identities(deployment, team),
         (LIST_UPLOADS, f"arn:aws:s3:::{deployment.outputs['bucketName']}"),
     )
-    refused = [c for c in recorded if (c.action, c.resource) == uploads and identity_of(c.caller) in identities["pods"]]
+    of_pods = [call for call in recorded if identity_of(call.caller) in identities["pods"]]
+    refused = [call for call in of_pods if (call.action, call.resource) == uploads or _is_on(call, foreign_databases)]
     made = {
         who: [call for call in recorded if identity_of(call.caller) in callers and call not in refused]
         for who, callers in identities.items()
@@ -74,6 +77,13 @@ def judge(deployment, team: str, other_team: str) -> Judgement:
     ]
     assert not wrong, f"{len(wrong)} of {len(verdicts)} calls:\n" + "\n".join(wrong[:60])
     return Judgement(made, crossed, refused)
+
+
+def _is_on(call: Call, databases: tuple[str, ...]) -> bool:
+    if not databases or not call.action.startswith("glue:"):
+        return False
+    kind, *path = call.resource.split(":", 5)[5].split("/")
+    return call.action == "glue:CreateDatabase" if kind == "catalog" else path[0] in databases
 
 
 def _identities(deployment, team: str) -> dict[str, set[tuple[str, str]]]:
@@ -101,7 +111,7 @@ def _crossed(deployment, calls: list[Call], team: str, other: str) -> Iterator[C
         # Also covers the team's log group, whose name ends in teams/<team>.
         **{names.team_prefix(team) + end: names.team_prefix(other) + end for end in "/:"},
         f":database/{ours}": f":database/{theirs}",
-        f":table/{ours}/": f":table/{theirs}/",
+        **{f":{kind}/{ours}/": f":{kind}/{theirs}/" for kind in ("table", "userDefinedFunction")},
         **({roles[team]: roles[other]} if team in roles and other in roles else {}),
     }
 

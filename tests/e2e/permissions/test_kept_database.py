@@ -20,7 +20,7 @@ def add_table(small, database, name):
 
 
 def tables(small, database):
-    return [table["Name"] for table in small.aws.client("glue").get_tables(DatabaseName=database)["TableList"]]
+    return sorted(table["Name"] for table in small.aws.client("glue").get_tables(DatabaseName=database)["TableList"])
 
 
 def test_destroy_keeps_the_database_with_the_bucket(small):
@@ -38,7 +38,7 @@ def test_the_next_up_takes_it_over_and_names_the_grant_for_its_old_tables(small)
     bucket = small.outputs["bucketName"]
     assert bucket != small.kept_bucket
     location = small.aws.client("glue").get_database(Name=A)["Database"]["LocationUri"]
-    assert location == f"s3://{bucket}/teams/a/data/tables"
+    assert location == f"s3://{bucket}/teams/a/data/tables/{A}.db"
     grant = yaml.safe_load(re.search(r"\{name: [^}]+\}", said)[0])
     assert grant == {"name": small.kept_bucket, "prefix": "teams/a/data/tables", "access": "write"}
     small.up_changes_nothing()
@@ -49,7 +49,7 @@ def test_removing_a_team_or_the_catalog_deletes_no_table_even_with_delete_on_des
     add_table(small, B, "theirs")
     small.up_with({"a": {}, "b": {}}, **GLUE, **DELETE)
     said = small.up_with({"a": {}}, **DELETE)
-    assert (tables(small, A), tables(small, B)) == (["old", "new"], ["theirs"])
+    assert (tables(small, A), tables(small, B)) == (["new", "old"], ["theirs"])
     assert f"Kept Glue database {B}" in said
     assert "kept bucket" in small.up_with({"a": {}}, **GLUE, **DELETE)
 
@@ -59,6 +59,19 @@ def test_a_refresh_notices_a_database_that_someone_deleted(small):
     small.aws.client("glue").delete_database(Name="sparkeks_dev_c")
     small.pulumi("up", "--refresh", "--yes", "--non-interactive")
     assert tables(small, "sparkeks_dev_c") == []
+
+
+def test_an_own_database_moves_to_another_team_once_that_team_can_read_its_tables(small):
+    small.up_with({"a": {"ownDatabases": ["bronze"]}, "c": {}}, **GLUE, **DELETE)
+    add_table(small, "bronze", "events")
+    with pytest.raises(AssertionError, match="bronze cannot move from the team a to c"):
+        small.up_with({"a": {}, "c": {"ownDatabases": ["bronze"]}}, **GLUE, **DELETE)
+    bucket = small.outputs["bucketName"]
+    grant = {"name": bucket, "prefix": "teams/a/data/databases/bronze.db", "access": "write"}
+    small.up_with({"a": {}, "c": {"ownDatabases": ["bronze"], "buckets": [grant]}}, **GLUE, **DELETE)
+    location = small.aws.client("glue").get_database(Name="bronze")["Database"]["LocationUri"]
+    assert (location, tables(small, "bronze")) == (f"s3://{bucket}/teams/c/data/databases/bronze.db", ["events"])
+    small.up_changes_nothing()
 
 
 def test_a_database_of_someone_elses_stops_the_up(small):

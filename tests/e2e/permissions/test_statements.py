@@ -48,13 +48,18 @@ def hold(cases):
 
 def test_a_team_changes_tables_where_it_may_write_and_never_a_database(stacks):
     own, shared = "sparkeks_prod_spark_team_a", "sparkeks_prod_spark_team_b"
-    ours = role(stacks, databases=[{"name": shared}, {"name": "marts", "access": "write"}])
+    ours = role(stacks, ownDatabases=["gold"], databases=[{"name": shared}, {"name": "marts", "access": "write"}])
     cases = []
-    for name, read, write in ((own, 1, 1), ("marts", 1, 1), (shared, 1, 0), (f"{own}_2", 0, 0), ("default", 0, 0)):
+    allowed = ((own, 1, 1), ("gold", 1, 1), ("marts", 1, 1), (shared, 1, 0))
+    for name, read, write in (*allowed, (f"{own}_2", 0, 0), ("default", 0, 0)):
         database, table = SCOPE.arn("glue", f"database/{name}"), SCOPE.arn("glue", f"table/{name}/t")
         cases += [case(ours, bool(read), action, database) for action in glue.READ]
         cases += [case(ours, bool(read), "glue:GetTable", table)]
-        cases += [case(ours, bool(write), action, on) for action in glue.CHANGE for on in (database, table)]
+        function = SCOPE.arn("glue", f"userDefinedFunction/{name}/f")
+        cases += [case(ours, bool(read), f"glue:GetUserDefinedFunction{end}", function) for end in ("", "s")]
+        cases += [case(ours, bool(write), action, database) for action in glue.CHANGE]
+        cases += [case(ours, bool(write), action, table) for action in glue.CHANGE if "Function" not in action]
+        cases += [case(ours, bool(write), f"glue:{verb}UserDefinedFunction", function) for verb in ("Update", "Delete")]
         cases += [case(ours, False, f"glue:{verb}Database", database) for verb in ("Create", "Update", "Delete")]
     cases += [case(ours, True, action, SCOPE.arn("glue", "catalog")) for action in (*glue.READ, *glue.CHANGE)]
     theirs = "teams/spark-team-b"
@@ -66,6 +71,25 @@ def test_a_team_changes_tables_where_it_may_write_and_never_a_database(stacks):
         case(ours, False, "s3:ListBucket", f"{S3}data", {"s3:prefix": f"{theirs}/"}),
     ]
     hold(cases)
+
+
+def test_a_grant_of_one_of_a_teams_own_databases_opens_only_its_folder(stacks):
+    teams = {
+        "spark-team-a": {"databases": [{"name": "gold", "access": "write"}]},
+        "spark-team-b": {"ownDatabases": ["gold", "gold_2"]},
+    }
+    ours = [document(*team_role.statements(SCOPE, "data", changed(stacks["prod"], teams=teams).teams[0]))]
+    data = "teams/spark-team-b/data"
+    hold(
+        [
+            case(ours, True, "s3:PutObject", f"{S3}data/{data}/databases/gold.db/t/x"),
+            case(ours, True, "s3:ListBucket", f"{S3}data", {"s3:prefix": f"{data}/databases/gold.db/"}),
+            case(ours, False, "s3:ListBucket", f"{S3}data", {"s3:prefix": f"{data}/databases/"}),
+            case(ours, False, "s3:GetObject", f"{S3}data/{data}/databases/gold_2.db/t/x"),
+            case(ours, False, "s3:GetObject", f"{S3}data/{data}/tables/t/x"),
+            case(ours, False, "glue:GetTable", SCOPE.arn("glue", "table/gold_2/t")),
+        ]
+    )
 
 
 def test_a_secret_is_matched_by_name_pattern_or_either_arn_and_its_key_opens_only_it(stacks):
