@@ -197,37 +197,45 @@ class Client:
             results.append(succeeded)
         return all(results)
 
-    def _session(self, idle: str, given: Mapping[str, Any], *, start: bool = True) -> tuple[Connection, "App"]:
-        from sparkeks.jobs.run import sessions
+    def _session(
+        self, idle: str, given: Mapping[str, Any], *, start: bool = True
+    ) -> tuple[Connection, "App", dict[str, str]]:
+        """Find or start the session. The last result has the given settings that a running one lacks."""
+        from sparkeks.jobs.run import session_settings, sessions
 
         flags = self._options(given)
         name, connection = flags.name or default_name(), self._connect(flags.team or "")
         connection = connection.of_team(flags.team) if flags.team else connection
         if app := sessions.running(connection, name):
             if idle != IDLE or any(value for key, value in given.items() if key not in ("name", "team")):
-                self._listener.say(f"{app.name} is already running, and keeps the settings that it started with")
-            return connection, app
+                self._listener.say(
+                    f"{app.name} is already running, and keeps the size, engine and packages that it has"
+                )
+            return connection, app, session_settings.lacking(connection.platform, app, flags)
         if not start:
             raise UserError(f"there is no running session `{name}`", "run `sparkeks session start`", code="unknown-job")
-        return connection, sessions.start(connection, replace(flags, name=name), idle, self._listener)
+        return connection, sessions.start(connection, replace(flags, name=name), idle, self._listener), {}
 
     def start_session(self, *, idle: str = IDLE, wait: bool = True, **options: Any) -> "Run":
         """Starts a Spark Connect server as a job, unless one of that name is running. It ends after `idle` unused."""
-        from sparkeks.jobs.run import sessions
+        from sparkeks.jobs.run import session_settings, sessions
         from sparkeks.jobs.run.handle import Run
 
-        connection, app = self._session(idle, options)
+        connection, app, lacking = self._session(idle, options)
+        session_settings.refuse(app, lacking)
         return Run(
             connection, sessions.wait_until_ready(connection, app, self._listener) if wait else app, self._listener
         )
 
     def session(self, *, idle: str = IDLE, **options: Any) -> "SparkSession":
-        """A new client of that server. Its `stop()` leaves the server running."""
-        from sparkeks.jobs.run import sessions
+        """A new client of that server, with the settings in `conf`. Its `stop()` leaves the server running."""
+        from sparkeks.jobs.run import session_settings, sessions
 
         sessions.require_client()
-        connection, app = self._session(idle, options)
-        return sessions.connect(connection, sessions.wait_until_ready(connection, app, self._listener))
+        connection, app, lacking = self._session(idle, options)
+        spark = sessions.connect(connection, sessions.wait_until_ready(connection, app, self._listener))
+        session_settings.apply(spark, app, lacking)
+        return spark
 
     def session_address(
         self, name: str | None = None, *, port: int | None = None
@@ -235,14 +243,14 @@ class Client:
         """For any other client: a block with a running session's address, and a function that waits for its end."""
         from sparkeks.jobs.run import sessions
 
-        connection, app = self._session(IDLE, {"name": name}, start=False)
+        connection, app, _ = self._session(IDLE, {"name": name}, start=False)
         return sessions.address(connection, sessions.wait_until_ready(connection, app, self._listener), port)
 
     def stop_session(self, name: str | None = None) -> str:
         """Returns its name."""
         from sparkeks.jobs.live.apps import stop
 
-        connection, app = self._session(IDLE, {"name": name}, start=False)
+        connection, app, _ = self._session(IDLE, {"name": name}, start=False)
         stop(connection.kube, app)
         return app.name
 

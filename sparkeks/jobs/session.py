@@ -24,9 +24,9 @@ _SETTINGS = {
     "spark.sql.artifact.isolation.enabled": "true",
     "spark.sql.artifact.isolation.alwaysApplyClassloader": "true",
     "spark.dynamicAllocation.executorIdleTimeout": "120s",
-    # Without these, an executor that holds shuffle files or a cached table stays for ever.
+    # Without this, an executor that holds shuffle files stays for ever. One that holds cached data has to stay, because
+    # computing that data again can give other rows.
     "spark.dynamicAllocation.shuffleTracking.timeout": "300s",
-    "spark.dynamicAllocation.cachedExecutorIdleTimeout": "900s",
 }
 
 

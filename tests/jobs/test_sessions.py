@@ -23,6 +23,11 @@ def test_a_session_is_a_dynamic_job_whose_driver_alone_has_the_token(stacks):
     assert "desk-1" not in str(spec["executor"])
 
 
+def test_an_idle_session_keeps_its_cached_rows_as_stock_spark_does(stacks):
+    (result,) = prepared(stacks["dev"]).reviews
+    assert "spark.dynamicAllocation.cachedExecutorIdleTimeout" not in result.manifest["spec"]["sparkConf"]
+
+
 def test_what_a_session_cannot_have_is_refused(stacks):
     with pytest.raises(UserError, match="needs Spark 4"):
         session.require_spark_4(prepared(stacks["prod"], spark="3.5"))

@@ -26,7 +26,7 @@ def test_a_session_is_started_once_listed_and_stopped(run, cluster, bucket):
     app["status"] = {"applicationState": {"state": "RUNNING"}, "submissionID": "desk-submission"}
     cluster.pod("desk-driver", log=session_server.READY, job="desk")
     again = run(*START, "--memory", "8g")
-    assert (again.stdout, "keeps the settings" in again.stderr, secrets(cluster)) == ("desk\n", True, [secret])
+    assert (again.stdout, "keeps the size" in again.stderr, secrets(cluster)) == ("desk\n", True, [secret])
     cluster.logs["desk-driver"] = []
     assert (run(*START).stdout, run(*START).stderr) == ("desk\n", "")
     assert [line.split()[0] for line in run("session", "list").stdout.splitlines()] == ["NAME", "desk"]
