@@ -60,6 +60,16 @@ def test_an_object_that_exists_changes_only_with_replace(submit, cluster):
     assert stored["data"] == {"password": "Yg=="}
 
 
+def test_a_job_never_runs_with_other_settings_than_its_file_has(submit, cluster):
+    stored = cluster.add("configmaps", "a", data={"day": "2026-12-01"})
+    edited = other("ConfigMap", "data: {day: '2026-12-02'}")
+    with pytest.raises(sparkeks.InputError) as raised:
+        submit(edited, SETTINGS, unique=True, ignore="other-kinds")
+    assert ([finding.code for finding in raised.value.findings], writes(cluster)) == (["other-kinds"], [])
+    assert submit(edited, SETTINGS, unique=True, replace=True) == []
+    assert stored["data"] == {"day": "2026-12-02"}
+
+
 def test_nothing_is_created_for_a_job_that_is_refused(submit, cluster):
     cluster.app("etl")
     with pytest.raises(sparkeks.UserError):

@@ -70,6 +70,11 @@ def plan(kube: Kube, objects: Iterable[tuple[Other, Object]], *, replace: bool) 
         if replace:
             kept = {key: value for key, value in stored.items() if key not in DATA_SECTIONS}
             planned.changed.append(kept | {"kind": other.kind} | {k: body[k] for k in DATA_SECTIONS if k in body})
+        elif other.kind == CONFIG_MAP:
+            # It may hold the job's query or its dates. A Secret differs whenever its password has been rotated.
+            message = f"the {other} in the cluster differs from the one in this file, so the job would get other data"
+            fix = "submit with --replace to overwrite it, rename it, or remove it from the file to use the cluster's"
+            planned.findings.append(other.finding(("kind",), "error", "other-kinds", message, fix))
         else:
             message = (
                 f"the {other} in the cluster differs from the one in this file; the job uses the one in the cluster"

@@ -19,7 +19,7 @@ from sparkeks.jobs.run.upload import Staging
 from sparkeks.jobs.summary import describe
 from sparkeks.jobs.workflow import Prepared
 from sparkeks.model import names
-from sparkeks.model.findings import InputError, UserError
+from sparkeks.model.findings import InputError, UserError, has_errors
 from sparkeks.spec import requirements
 
 Say = Callable[[str], None]
@@ -48,9 +48,10 @@ def submit(
 
 
 def _verify(connection: Connection, prepared: Prepared, beside: references.Plan) -> None:
-    """Raises unless all that the jobs name is in the cluster, or is about to be."""
+    """Raises unless all that the jobs name is in the cluster, or is about to be, and agrees with their file."""
     views = (result.view for result in prepared.reviews if result.view)
-    if absent := [finding for view in views for finding in references.missing(connection.kube, view, beside)]:
+    absent = [finding for view in views for finding in references.missing(connection.kube, view, beside)]
+    if absent or has_errors(beside.findings):
         raise InputError(
             [*(each for each in prepared.findings if each.code != "missing-object"), *beside.findings, *absent]
         )
