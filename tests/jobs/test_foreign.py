@@ -54,6 +54,26 @@ def test_a_mechanical_fix_is_applied_with_one_note(dev, row):
     assert (again.findings, again.manifest) == ([], result.manifest)
 
 
+@pytest.mark.parametrize("prefix", ["spark.yarn.appMasterEnv", "spark.emr-serverless.driverEnv"])
+def test_the_driver_gets_the_variables_that_it_had_on_emr(dev, prefix):
+    given = {f"{prefix}.{name}": "Asia/Tokyo" for name in ("TZ", "OWN", "JAVA_HOME")}
+    result = reviewed(dev, {"sparkConf": given}, "driver: {env: [{name: OWN, value: kept}]}")
+    variables = {key: value for key, value in spec_of(result)["sparkConf"].items() if ".kubernetes.driverEnv." in key}
+    assert variables == {"spark.kubernetes.driverEnv.TZ": "Asia/Tokyo"}
+    assert (codes(result, "note"), codes(result)) == (["not-loaded"] * 2, ["not-loaded"])
+
+
+@pytest.mark.parametrize("setting", ["fs.s3.cse.enabled: true", "fs.s3.serverSideEncryption.kms.keyId: 1234abcd"])
+def test_a_job_that_relies_on_emrfs_for_encryption_is_refused(dev, setting):
+    assert codes(reviewed(dev, f"hadoopConf: {{{setting}}}"), "error") == ["not-loaded"]
+    with_emrfs = f"hadoopConf: {{{setting}, fs.s3.impl: com.amazon.ws.emr.hadoop.fs.EmrFileSystem}}"
+    assert codes(reviewed(dev, with_emrfs, "image: registry.test/emr:7, sparkVersion: 3.5.7"), "error") == []
+
+
+def test_emrfs_settings_that_ask_for_no_key_are_harmless(dev):
+    assert codes(reviewed(dev, "hadoopConf: {fs.s3.cse.enabled: false, fs.s3.enableServerSideEncryption: true}")) == []
+
+
 def test_jars_from_both_places_are_kept(dev):
     result = reviewed(dev, "deps: {jars: ['https://r.test/a.jar']}", conf(jars="https://r.test/b.jar"))
     assert spec_of(result)["deps"]["jars"] == ["https://r.test/a.jar", "https://r.test/b.jar"]

@@ -289,7 +289,7 @@ WARNINGS = [
     ("not-loaded", "spark-defaults.conf", mounted("configMap: {name: a}", "/opt/spark/conf/spark-defaults.conf")),
     ("not-loaded", "spark-defaults.conf", "deps: {files: ['https://r.test/spark-defaults.conf']}"),
     ("not-loaded", "SPARK_CONF_DIR", "driver: {envVars: {SPARK_CONF_DIR: /etc/conf}}"),
-    ("not-loaded", "write spark.kubernetes.driverEnv.A", conf(yarn_appMasterEnv_A="b")),
+    ("not-loaded", "write spark.kubernetes.driverEnv.A", conf(driverEnv_A="b")),
     ("not-loaded", "write spark.executorEnv.A", conf(kubernetes_executorEnv_A="b")),
     ("not-loaded", "write spark.hadoop.fs.s3a.threads.max", conf(fs_s3a_threads_max="9")),
     ("not-loaded", "memoryLimit", conf(kubernetes_executor_limit_memory="9g")),

@@ -69,6 +69,7 @@ ALWAYS = (
     storage.definitions,
     unread.spark_defaults,
     unread.settings,
+    unread.emrfs_encryption,
     unread.variables,
     unread.arguments,
     unread.monitoring,

@@ -15,7 +15,6 @@ _NOT_LOADED = f"Spark on Kubernetes never loads {_DEFAULTS}"
 _MOVE_DEFAULTS = "move its settings to sparkConf, or pass the file to sparkeks with --properties-file"
 # Keys that people expect to exist, or that another platform has, with what Spark on Kubernetes calls them.
 _RENAMED = (
-    (r"spark\.(?:yarn\.appMasterEnv|emr-serverless\.driverEnv)\.(.+)", r"spark.kubernetes.driverEnv.\1"),
     (r"spark\.(?:driverEnv|(?:kubernetes\.)?driver\.env)\.(.+)", r"spark.kubernetes.driverEnv.\1"),
     (r"spark\.(?:kubernetes\.executorEnv|(?:kubernetes\.)?executor\.env)\.(.+)", r"spark.executorEnv.\1"),
     (r"spark\.(driver|executor)\.(request|limit)\.cores", r"spark.kubernetes.\1.\2.cores"),
@@ -87,6 +86,25 @@ def settings(job: JobView) -> None:
             job.warn(setting.keys, "not-loaded", f"Spark on Kubernetes has no setting {key}", fix)
         elif platform := next((name for start, name in _OTHER_PLATFORMS.items() if re.match(start, key)), None):
             job.warn(setting.keys, "not-loaded", f"{key} is a setting for {platform}, and has no effect", "remove it")
+
+
+def emrfs_encryption(job: JobView) -> None:
+    """S3A ignores EMRFS's settings, so the job would take ciphertext for rows, or write without its key."""
+    if not job.text("spark.hadoop.fs.s3.impl").endswith(".S3AFileSystem"):
+        return
+    client_side = job.setting("spark.hadoop.fs.s3.cse.enabled")
+    if client_side and job.flag("spark.hadoop.fs.s3.cse.enabled"):
+        message = (
+            f"{client_side}, but only EMRFS reads that setting: "
+            "the job would read encrypted objects without decrypting them, and would not encrypt its output"
+        )
+        fix = "use server-side encryption for this data, or S3A's own fs.s3a.encryption.* settings, and remove it"
+        job.error(client_side.keys, "not-loaded", message, fix)
+    key = job.setting("spark.hadoop.fs.s3.serverSideEncryption.kms.keyId")
+    if key and key.value.strip():
+        message = f"{key}, but only EMRFS reads that setting, so the job's output would not be encrypted with this key"
+        fix = "ask an admin to name the key as `kmsKey` in the team's grant of the bucket, and remove it"
+        job.error(key.keys, "not-loaded", message, fix)
 
 
 def variables(job: JobView) -> None:

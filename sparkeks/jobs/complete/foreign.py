@@ -23,6 +23,8 @@ _NODE_GROUP_LABELS = (
 )
 _ARCHITECTURE_WORDS = {"arm64": r"(?i)graviton|arm64", "amd64": r"(?i)x86|amd64|intel"}
 _EMR_CLASS = re.compile(r"com\.amazon\.(ws\.)?emr\.[\w.]+|[\w.]+\.SQLEmrOptimizedCommitProtocol")
+# JAVA_HOME names a folder of EMR's own image, so it is not carried over.
+_DRIVER_VARIABLE = re.compile(r"spark\.(?:yarn\.appMasterEnv|emr-serverless\.driverEnv)\.(?!JAVA_HOME$)(.+)")
 _NVME_MOUNTS = "/mnt/k8s-disks"
 
 
@@ -31,6 +33,7 @@ def adapt(draft: Draft) -> None:
     _scheduler(draft)
     _cluster_manager(draft)
     _emr_classes(draft)
+    _driver_variables(draft)
     _node_groups(draft)
     for role in ROLES:
         _service_account(draft, role)
@@ -85,6 +88,19 @@ def _emr_classes(draft: Draft) -> None:
         for _, setting in draft.settings():
             if _EMR_CLASS.fullmatch(setting.value.strip()):
                 _drop(draft, setting, "missing-class", "only EMR has this class, and S3A reads and writes s3:// here")
+
+
+def _driver_variables(draft: Draft) -> None:
+    """Without its variables, such as TZ or the day to process, a job would run with its code's defaults."""
+    for key, setting in draft.prefixed(""):
+        if not (found := _DRIVER_VARIABLE.fullmatch(key)):
+            continue
+        if found[1] in dict(pods.own_environment(draft, "driver")):
+            _drop(draft, setting, "not-loaded", f"the job also sets the driver's variable {found[1]} in another way")
+            continue
+        meant = pods.variable_key("driver", found[1])
+        draft.note(setting.keys, "not-loaded", f"{key} becomes {meant}, its name on Kubernetes", f"write {meant}")
+        draft.conf[meant], draft.moved["sparkConf", meant] = draft.conf.pop(key), setting.keys
 
 
 def _service_account(draft: Draft, role: Role) -> None:
