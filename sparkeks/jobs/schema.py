@@ -128,7 +128,9 @@ class _Walker:
             return value
         keys = (*self.job.root, *keys)
         typed = self.job.source.text(keys)
-        if isinstance(value, bool) or typed is None:
+        # Spark and Kubernetes write a boolean in lower case, whereas the job's own code may compare it with `True`.
+        for_the_code = any(key in ("arguments", "env", "envVars") for key in keys)
+        if typed is None or (isinstance(value, bool) and not for_the_code):
             return str(value).lower()
         return typed
 

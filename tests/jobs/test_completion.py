@@ -113,6 +113,19 @@ def test_a_job_that_starts_without_executors_has_no_executor_group(dev):
     assert "yunikorn.apache.org/task-group-name" not in spec_of(result)["executor"]["annotations"]
 
 
+def test_a_boolean_reaches_the_jobs_code_as_it_was_typed(dev):
+    text = """
+    kind: SparkApplication
+    metadata: {name: a}
+    spec:
+      mainApplicationFile: local:///a.py
+      arguments: [True]
+      driver: {env: [{name: FULL, value: FALSE}]}
+    """
+    spec = spec_of(review(job_of(text), dev))
+    assert (spec["arguments"], spec["driver"]["env"][0]["value"]) == (["True"], "FALSE")
+
+
 def test_values_stay_as_typed(dev):
     text = """
     kind: SparkApplication
