@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 from sparkeks.dispatcher.api import UNANSWERED, Api, Mirror, Refused, app_path, pod_path
 from sparkeks.dispatcher.claims import Attempt
+from sparkeks.dispatcher.config import Config
 from sparkeks.dispatcher.objects import ADMITTED, HAD_EXECUTOR, App, Json, Pod, Record, Stored
 from sparkeks.dispatcher.supervision import BACK_OFF_S
 from sparkeks.model import names
@@ -28,9 +29,14 @@ def zone_of(attempt: Attempt) -> str | None:
 
 class Actions:
     def __init__(
-        self, api: Api, pods: Mapping[str, Mirror[Pod]], apps: Mapping[str, Mirror[App]], before: Callable[[], None]
+        self,
+        api: Api,
+        config: Config,
+        pods: Mapping[str, Mirror[Pod]],
+        apps: Mapping[str, Mirror[App]],
+        before: Callable[[], None],
     ) -> None:
-        self._api, self._pods, self._apps, self._before = api, pods, apps, before
+        self._api, self._config, self._pods, self._apps, self._before = api, config, pods, apps, before
         # The pods whose admission got no answer, by uid. They count as admitted until that is settled.
         self.in_doubt: dict[str, Pod] = {}
 
@@ -58,8 +64,13 @@ class Actions:
                 group["nodeSelector"] = (group.get("nodeSelector") or {}) | spec["nodeSelector"]
             annotations[names.TASK_GROUPS] = json.dumps(groups) if groups else None
         # From the job's creation, so that a run keeps its date through a long wait and a retry.
-        if pod.gang and pod.gang.time_zone:
-            created = datetime.fromtimestamp((attempt.app or pod).created, pod.gang.time_zone)
+        if pod.gang and pod.gang.time_zone is not None:
+            if not (time_zone := self._config.time_zone(pod.gang.time_zone)):
+                if attempt.app:
+                    why = f"the time zone {pod.gang.time_zone[:80]} is not known, so the run got no date"
+                    self.end(attempt.app, f"{why}, and was ended before it had started", now)
+                return
+            created = datetime.fromtimestamp((attempt.app or pod).created, time_zone)
             annotations |= {names.RUN_MOMENTS[name]: text for name, text in moments(created).items()}
         patch = {"metadata": {"resourceVersion": str(pod.version), "annotations": annotations}, "spec": spec}
         self._before()

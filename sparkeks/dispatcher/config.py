@@ -2,6 +2,8 @@
 
 import functools
 from collections.abc import Iterator
+from datetime import UTC, tzinfo
+from zoneinfo import ZoneInfo
 
 from sparkeks.dispatcher.ledger import Amount, Limits
 from sparkeks.dispatcher.objects import Json, Shape
@@ -15,6 +17,7 @@ class Config:
     def __init__(self, data: Json) -> None:
         self.keep_finished_s: int | None = data["keep_finished_s"]
         self._pools: list[Json] = data["pools"]  # the heaviest first
+        self._time_zone_aliases: dict[str, str] = data["time_zone_aliases"]
         self.limits = Limits(
             quotas={name: Amount(*team["quota"]) for name, team in data["teams"].items()},
             pools={pool["name"]: Amount(*pool["limit"]) for pool in self._pools},
@@ -27,6 +30,13 @@ class Config:
         )
         self._labels = {key for pool in self._pools for labels, _ in _nodes(pool) for key in labels}
         self.costs = functools.lru_cache(maxsize=4096)(self._costs)
+
+    def time_zone(self, name: str) -> tzinfo | None:
+        """Return None for a zone that is not in this image's database. As for the operator, no name means UTC."""
+        try:
+            return UTC if name in ("", "UTC") else ZoneInfo(self._time_zone_aliases.get(name, name))
+        except (ValueError, LookupError, OSError):
+            return None
 
     def _costs(self, shape: Shape) -> Costs:
         """In each pool that can run the pod: its share of the node that holds such pods best."""

@@ -34,7 +34,7 @@ class Controller:
             *self._pods.values(),
             *self._apps.values(),
         ]
-        self._act = Actions(api, self._pods, self._apps, before_write)
+        self._act = Actions(api, config, self._pods, self._apps, before_write)
         self._published: dict[str, tuple[float, Json]] = {}
         self._polled = 0.0
         self.metrics = ""

@@ -8,9 +8,8 @@ import logging
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime, tzinfo
+from datetime import datetime
 from typing import Any, TypeVar
-from zoneinfo import ZoneInfo
 
 from sparkeks.dispatcher.ledger import NOTHING, Amount
 from sparkeks.model import names
@@ -126,10 +125,6 @@ class Node(Stored):
         return cls(*_stored(data), data["metadata"].get("labels", {}).get(names.POOL_LABEL))
 
 
-def _time_zone(name: str) -> tzinfo:
-    return UTC if name == "UTC" else ZoneInfo(name)
-
-
 @dataclass(frozen=True)
 class Gang:
     """What a driver's annotations say of its job."""
@@ -140,7 +135,7 @@ class Gang:
     zones: tuple[str, ...]
     placeholder_timeout: int | None
     had_executor: bool
-    time_zone: tzinfo | None = None  # where the job asks for its run's date
+    time_zone: str | None = None  # where the job asks for its run's date
 
     @classmethod
     def of(cls, annotations: Mapping[str, str]) -> "Gang":
@@ -153,7 +148,7 @@ class Gang:
             zones=tuple(annotations.get(names.ZONES, "").replace(",", " ").split()),
             placeholder_timeout=int(timeout[1]) if timeout else None,
             had_executor=HAD_EXECUTOR in annotations,
-            time_zone=_read(annotations, names.TIME_ZONE, _time_zone),
+            time_zone=annotations.get(names.TIME_ZONE),
         )
 
 

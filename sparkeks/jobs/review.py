@@ -21,6 +21,7 @@ from sparkeks.jobs.complete import (
     packages,
     placeholders,
     rewrites,
+    run_date,
     sizing,
     values,
     writable,
@@ -161,6 +162,7 @@ def _complete(draft: Draft, offers: Offers, zone: str | None, pin_zone: bool) ->
     basics.fill(draft)
     writable.fill(draft)
     packages.fill(draft)
+    run_date.fill(draft)
     nodes.fill(draft, offers)
     gpu_nodes.select_gpu(draft, offers)
     models.fill(draft, offers)

@@ -2,7 +2,10 @@
 
 import json
 import re
+import sys
+import zoneinfo
 from datetime import UTC, datetime
+from importlib.resources import files
 
 import pytest
 import yaml
@@ -400,3 +403,35 @@ def test_a_scheduled_run_gets_the_date_of_its_creation_in_the_schedules_time_zon
     cluster.round()
     annotations = cluster.pod("nightly-driver")["metadata"]["annotations"]
     assert [annotations[key] for key in names.RUN_MOMENTS.values()] == ["2026-12-02", "2026-12-02T05:30:00+09:00"]
+
+
+@pytest.fixture
+def without_legacy_zones(tmp_path):
+    """Debian 13's zone database, as far as these tests need it. The dispatcher's image has no tzdata package."""
+    (tmp_path / "America").mkdir()
+    (tmp_path / "America/Los_Angeles").write_bytes((files("tzdata.zoneinfo") / "America/Los_Angeles").read_bytes())
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in sys.modules if name.startswith("tzdata")]:
+            patch.setitem(sys.modules, name, None)
+        zoneinfo.reset_tzpath([tmp_path])
+        zoneinfo.ZoneInfo.clear_cache()
+        yield
+    zoneinfo.reset_tzpath()
+
+
+@pytest.mark.parametrize(
+    ("zone", "date"), [("US/Pacific", "2026-11-30"), ("PST8PDT", "2026-11-30"), ("", "2026-12-01")]
+)
+def test_a_legacy_time_zone_gives_a_date(cluster, without_legacy_zones, zone, date):
+    cluster.now = datetime(2026, 12, 1, 2, 30, tzinfo=UTC).timestamp()
+    cluster.submit("nightly", {"driver": {"annotations": {names.TIME_ZONE: zone}}})
+    cluster.round()
+    assert cluster.pod("nightly-driver")["metadata"]["annotations"][names.RUN_MOMENTS["date"]] == date
+
+
+@pytest.mark.parametrize("zone", ["Mars/Olympus", "America", "../etc"])
+def test_a_run_in_an_unknown_time_zone_fails_without_starting(cluster, zone):
+    cluster.submit("nightly", {"driver": {"annotations": {names.TIME_ZONE: zone}}})
+    cluster.round()
+    assert (cluster.released(), cluster.state("nightly")["state"]) == ([], "FAILED")
+    assert zone in cluster.state("nightly")["errorMessage"]

@@ -1,10 +1,9 @@
 """Rules of the operator and the API server about names, labels and schedules."""
 
 import re
-import zoneinfo
 
 from sparkeks.jobs import rules
-from sparkeks.model import names
+from sparkeks.model import names, time_zones
 from sparkeks.model.durations import parse_duration
 from sparkeks.model.findings import one_of
 from sparkeks.spec import constraints, pods
@@ -210,8 +209,7 @@ def schedule(job: JobView) -> None:
     if not _is_cron(text):
         fix = 'write five fields (minute, hour, day, month, weekday 0 to 6) like "30 2 * * *", or @daily, or @every 2h'
         job.error(("spec", "schedule"), "schedule", f"`{text}` is not a valid cron schedule", fix)
-    # Without a time zone database on this machine, no name can be judged.
-    if zone and zone != "Local" and (zones := zoneinfo.available_timezones()) and zone not in zones:
+    if zone and zone != "Local" and zone not in (zones := time_zones.known_names()):
         fix = f"write {meant}" if (meant := likely(zone, zones)) else "write it like Europe/Berlin"
         job.error(("spec", "timeZone"), "schedule", f"there is no time zone {zone}", fix)
 

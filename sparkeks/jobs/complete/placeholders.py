@@ -4,13 +4,14 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
+from sparkeks.jobs.complete import run_date
 from sparkeks.model import names
 from sparkeks.model.durations import moments
 from sparkeks.model.findings import one_of
 from sparkeks.model.platform import Platform, Team
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.images import choose_image
-from sparkeks.spec.job import Keys, branch, dig, texts
+from sparkeks.spec.job import Keys, dig, texts
 from sparkeks.spec.spelling import likely
 
 _PLACEHOLDER = re.compile(r"\$\{\s*sparkeks\.([^}$]{0,100})(\}?)", re.IGNORECASE)
@@ -45,7 +46,7 @@ def fill(draft: Draft) -> None:
     def replaced(keys: Keys, text: str) -> str:
         def value(match: re.Match[str]) -> str:
             if match[2] and match[1].strip() in names.RUN_MOMENTS and draft.written.scheduled:
-                return _of_each_run(draft, keys, match[1].strip())
+                return run_date.reference(draft, keys, match[1].strip())
             if match[2] and match[1].strip() in known:
                 return known[match[1].strip()]
             meant = likely(match[1], {*known, *_OPTIONAL})
@@ -65,25 +66,3 @@ def fill(draft: Draft) -> None:
         for keys, text in texts(tree):
             if "${" in text:
                 dig(tree, *keys[:-1])[keys[-1]] = replaced((*start, *keys), text)
-
-
-def _of_each_run(draft: Draft, keys: Keys, name: str) -> str:
-    """The dispatcher annotates the driver before it starts, and Kubernetes expands the variable in its arguments."""
-    if keys[0] != "arguments":
-        message = f"in a schedule, ${{sparkeks.{name}}} has a value only in `arguments`"
-        draft.error(keys, "placeholder", message, "pass it to the job as an argument")
-    elif not draft.platform.run_dates:
-        draft.error(
-            keys,
-            "placeholder",
-            f"this stack cannot give a scheduled run its {name}",
-            "ask an admin to upgrade the stack",
-        )
-    variable, schedule = f"SPARKEKS_RUN_{name.upper()}", draft.manifest["spec"]
-    source = {"fieldRef": {"fieldPath": f"metadata.annotations['{names.RUN_MOMENTS[name]}']"}}
-    others = [each for each in draft.spec["driver"].get("env", ()) if each["name"] != variable]
-    draft.spec["driver"]["env"] = [*others, {"name": variable, "valueFrom": source}]
-    prefixed = re.match(r"\s*(?:CRON_)?TZ=(\S+)", schedule.get("schedule", ""))
-    zone = prefixed[1] if prefixed else schedule.get("timeZone", "Local")
-    branch(draft.spec, "driver", "annotations")[names.TIME_ZONE] = "UTC" if zone == "Local" else zone
-    return f"$({variable})"

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from sparkeks.model import names, pins
+from sparkeks.model import names, pins, time_zones
 from sparkeks.model.charts import system
 from sparkeks.model.charts.common import CONFINED, Values, critical, mirrored, on_system_nodes, resources
 from sparkeks.model.guarantees import pool_capacity, shares
@@ -85,6 +85,7 @@ def config(stack: Stack) -> Values:
     return {
         "keep_finished_s": days and days * 86400,
         "teams": teams,
+        "time_zone_aliases": time_zones.aliases(),
         "pools": [_pool(stack, pool) for pool in stack.pools],
     }
 
