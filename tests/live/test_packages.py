@@ -10,6 +10,7 @@ import pytest
 from sparkeks.jobs.run import indexes
 from sparkeks.jobs.run.wheels import Request
 from sparkeks.model.findings import UserError
+from tests.live.trees import commit, write
 
 ARM, X86 = "cp310-cp310-manylinux2014_aarch64", "cp310-cp310-manylinux2014_x86_64"
 
@@ -151,3 +152,93 @@ def test_pips_index_is_used_and_its_password_is_kept_nowhere(submit, client, buc
     assert submit("pure")
     stored = b"".join(each.get()["Body"].read() for each in bucket.objects.all())
     assert b"hunter2" not in stored + json.dumps(client.created("etl")).encode()
+
+
+# A build backend that needs no download. Like flit's and uv's, it packs every file of the package's folder.
+BACKEND = """
+import os, zipfile
+
+def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
+    (name,) = os.listdir("src")
+    with zipfile.ZipFile(f"{wheel_directory}/{name}-1-py3-none-any.whl", "w") as wheel:
+        for folder, _, files in os.walk("src", followlinks=True):
+            for file in files:
+                wheel.write(f"{folder}/{file}", f"{folder}/{file}"[4:])
+        wheel.writestr(f"{name}-1.dist-info/METADATA", f"Metadata-Version: 2.1\\nName: {name}\\nVersion: 1\\n")
+        wheel.writestr(f"{name}-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n")
+        wheel.writestr(f"{name}-1.dist-info/RECORD", "".join(f"{each},,\\n" for each in wheel.namelist()))
+    return f"{name}-1-py3-none-any.whl"
+
+build_editable = build_wheel
+"""
+
+
+def project(folder, files, needs=(), more=""):
+    build = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+    about = f'[project]\nname = "{folder.name}"\nversion = "1"\ndependencies = {json.dumps(needs)}\n'
+    sources = {f"src/{folder.name}/{name}": text for name, text in files.items()}
+    write(folder, {"pyproject.toml": build + about + more, "backend.py": BACKEND, **sources})
+    return folder / "src" / folder.name
+
+
+@pytest.mark.parametrize("name", ["build/a", "dist/a", "linked/a"])
+def test_an_edit_anywhere_in_a_project_is_seen(submit, tmp_path, name):
+    package = project(tmp_path / "shop", {"__init__.py": ""})
+    (tmp_path / "shared").mkdir()
+    (package / "linked").symlink_to(tmp_path / "shared")
+    for text in ("old", "new"):
+        write(package, {f"{name}.py": text})
+        assert submit("./shop")["amd64"][f"shop/{name}"] == text
+
+
+def test_a_moved_module_is_a_change_and_the_output_of_a_build_is_not(tmp_path):
+    package = project(tmp_path / "shop", {"a/m.py": ""})
+    (tmp_path / "r.txt").write_text("./shop")
+    before = Request([tmp_path / "r.txt"], [], "3.10").digest()
+    write(tmp_path / "shop", {"build/lib/m.py": "", "dist/shop.whl": "", "src/shop.egg-info/PKG-INFO": ""})
+    assert Request([tmp_path / "r.txt"], [], "3.10").digest() == before
+    (package / "a").rename(package / "b")
+    assert Request([tmp_path / "r.txt"], [], "3.10").digest() != before
+
+
+@pytest.mark.parametrize(
+    "source", ['{path = "common"}', '{workspace = true}\n[tool.uv.workspace]\nmembers = ["common"]']
+)
+@pytest.mark.parametrize("direct", [True, False])
+def test_an_edit_in_a_project_that_another_needs_is_seen(submit, tmp_path, source, direct):
+    is_sibling = "path" in source and not direct
+    folder = tmp_path if direct else tmp_path / "shop"
+    source = source.replace('"common"', '"../common"') if is_sibling else source
+    project(tmp_path / "shop", {"a.py": ""}, ["common"], f"[tool.uv.sources]\ncommon = {source}")
+    for text in ("old", "new"):
+        project((tmp_path if is_sibling else folder) / "common", {"a.py": text})
+        listed = ((tmp_path / "shop/pyproject.toml").read_text(), "pyproject.toml") if direct else ("./shop",)
+        assert submit(*listed)["amd64"]["common/a"] == text
+
+
+@pytest.mark.parametrize("indirect", [False, True])
+def test_a_git_branch_is_built_again_when_it_moves(submit, tmp_path, bucket, monkeypatch, indirect):
+    monkeypatch.delenv("UV_OFFLINE")
+    line = f"shop @ git+{(tmp_path / 'shop').as_uri()}@main"
+    if indirect:
+        project(tmp_path / "etl", {"a.py": ""}, [line])
+    for text in ("old", "new"):
+        project(tmp_path / "shop", {"a.py": text})
+        commit(tmp_path / "shop")
+        assert submit("./etl" if indirect else line)["amd64"]["shop/a"] == text
+    stored = [each.key for each in bucket.objects.all()]
+    submit("./etl" if indirect else line)
+    assert [each.key for each in bucket.objects.all()] == stored
+
+
+def test_a_projects_wheel_is_uploaded_without_its_private_files(submit, tmp_path, bucket, caplog):
+    caplog.set_level("INFO", "sparkeks")
+    names = ("__init__.py", "a_pb2.py", "rates.csv", "local.cfg", "key.pem", ".env", "dump/rows.csv")
+    project(tmp_path / "shop", dict.fromkeys(names, ""))
+    write(tmp_path / "shop", {".gitignore": "*_pb2.py\nlocal.cfg\ndump/\n"})
+    submit("./shop")
+    (stored,) = (each for each in bucket.objects.all() if each.key.endswith("amd64.tar.gz"))
+    with tarfile.open(fileobj=io.BytesIO(stored.get()["Body"].read())) as archive:
+        files = {each.name for each in archive if each.isfile() and each.name.startswith("./shop/")}
+    assert files == {"./shop/__init__.py", "./shop/a_pb2.py", "./shop/rates.csv"}
+    assert "shop/local.cfg" in caplog.text

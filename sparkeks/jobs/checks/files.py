@@ -4,6 +4,7 @@ import os
 import re
 
 from sparkeks.jobs import sql
+from sparkeks.jobs.credential_files import looks_like_credentials
 from sparkeks.model import image
 from sparkeks.model.runtime import PYTHON
 from sparkeks.spec import dependencies, requirements
@@ -16,6 +17,7 @@ from sparkeks.spec.volumes import mounts
 _UPLOAD = "use `sparkeks submit`, or `render --upload`"
 _EMR_FOLDERS = ("/usr/share/aws/", "/usr/lib/spark/", "/usr/lib/hudi/", "/usr/lib/hadoop")
 _INSTEAD_OF_EMR = "remove it, since only EMR has this path; if docs/tables.md does not list the library, use --packages"
+_SQL_TABLES = f"{sql.TABLES_MODULE}.py"
 _WEB = ("http", "https", "ftp")
 
 
@@ -45,7 +47,7 @@ def reach_the_driver(job: JobView, uploads: bool | None) -> None:
     main = dependencies.main_file(job.spec, job.written.directory)
     for file in (*filter(None, [main]), *dependencies.files(job.spec, job.written.directory, *FILE_KINDS)):
         can_rename = uploads is not False and (file.path or (job.is_python and file.kind in CARRIED))
-        if file.alias and file.kind != "archives" and not can_rename:
+        if file.alias not in ("", _SQL_TABLES) and file.kind != "archives" and not can_rename:
             message = f"Spark on Kubernetes renames only archives, so {file} keeps the name {file.own_name}"
             job.warn(file.keys, "ignored", message, f"remove #{file.alias}, and use the file's own name")
         if file.scheme == "local":
@@ -102,8 +104,8 @@ def _on_disk(job: JobView, file: Dependency, uploaded: bool) -> None:
     could_be_there = not image_of(job, "driver").ours or image.holds(path) or _is_mounted(job, path)
     in_image = f"; for a file in the container, write local://{path}" * could_be_there
     if not uploaded:
-        if job.setting(sql.FILE_SETTING) and file.kind == MAIN:
-            job.error(file.keys, "local-file", "the program that runs a SQL file must be uploaded", _UPLOAD)
+        if job.setting(sql.FILE_SETTING) and (file.kind == MAIN or file.alias == _SQL_TABLES):
+            job.error((MAIN,), "local-file", "the program that runs a SQL file must be uploaded", _UPLOAD)
             return
         message = f"{file} is a path on this machine, which the cluster cannot read"
         fix = _UPLOAD + in_image
@@ -139,6 +141,10 @@ def passwords(job: JobView) -> None:
         if re.search(r"://[^/\s:]*:[^/\s]*@", text):
             message = f"{dotted(keys)} contains a password, which anyone who can list the team's jobs can read"
             job.warn(keys, "credentials", message, "copy the file to this machine or to S3, and use that path")
+    for file in dependencies.files(job.spec, job.written.directory, *CARRIED):
+        if file.path and os.path.isfile(file.path) and looks_like_credentials(file.path):  # noqa: PTH113 (it never raises)
+            message = f"{file.own_name} looks like credentials, and is uploaded where the whole team can read it"
+            job.warn(file.keys, "credentials", message, "put it in a Kubernetes Secret, and use --secret or a volume")
 
 
 def packages(job: JobView) -> None:

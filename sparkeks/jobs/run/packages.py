@@ -35,7 +35,7 @@ def uploaded(connection: Connection, job: JobView, say: Callable[[str], None]) -
                 "later jobs with the same packages reuse the result"
             )
         with TemporaryDirectory(prefix="sparkeks-") as scratch:
-            archives, missing = build(request, Path(scratch))
+            archives, missing = build(request, Path(scratch), say)
             # A name of its own, since another member may be uploading later versions of the same set.
             keys = {name: f"{folder}/{Path(scratch).name}/{archive.name}" for name, archive in archives.items()}
             for name, archive in archives.items():
@@ -47,12 +47,13 @@ def uploaded(connection: Connection, job: JobView, say: Callable[[str], None]) -
         return packages
 
 
-def build(request: Request, scratch: Path) -> tuple[dict[str, Path], dict[str, str]]:
+def build(request: Request, scratch: Path, say: Callable[[str], None]) -> tuple[dict[str, Path], dict[str, str]]:
     """The archive of each architecture, unless the image has it all, and why the others have none."""
     resolved, failures = request.resolve(scratch), {}
+    left_out: list[str] = []
     for architecture in _ARCHITECTURES:
         try:
-            request.install(resolved, scratch / architecture, architecture)
+            left_out = request.install(resolved, scratch / architecture, architecture)
         except Unavailable as error:
             # Any other failure, such as the network's, must not be kept as a fact about the package.
             if not (package := _without_wheel(error.reason)):
@@ -61,6 +62,8 @@ def build(request: Request, scratch: Path) -> tuple[dict[str, Path], dict[str, s
     if len(failures) == len(_ARCHITECTURES):
         why, cause = failures[_ARCHITECTURES[0]]
         raise Unavailable(f"{why}: {cause.reason}")
+    for line in left_out:
+        say(line)
     archives = {name: scratch / f"{name}.tar.gz" for name in _ARCHITECTURES if name not in failures}
     if not failures and not any(scratch.glob("*/*")):
         return {}, {}

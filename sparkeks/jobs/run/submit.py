@@ -106,10 +106,11 @@ def _staged(connection: Connection, manifests: Sequence[Object], directory: Path
     platform = connection.platform
     teams = {team.name: team for team in platform.teams}
     with TemporaryDirectory(prefix="sparkeks-") as scratch:
-        staging = Staging(platform, Path(scratch))
+        staging = Staging(platform, Path(scratch), say)
         yield [staging.rewrite(each, teams[each["metadata"]["namespace"]], directory) for each in manifests]
         if staging.files:
-            say(f"uploading {counted(len(staging.files), 'file')} to s3://{platform.bucket}")
+            listed = ", ".join(key.rpartition("/")[2] for key in staging.files)
+            say(f"uploading {counted(len(staging.files), 'file')} to s3://{platform.bucket}: {listed}")
             staging.upload(connection)
 
 

@@ -4,8 +4,7 @@ import copy
 import hashlib
 import re
 import shutil
-import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import mkdtemp
@@ -13,6 +12,7 @@ from typing import Any
 from urllib.parse import quote
 
 from sparkeks.jobs.live.connect import Connection
+from sparkeks.jobs.run import folders
 from sparkeks.model import names
 from sparkeks.model.findings import UserError
 from sparkeks.model.platform import Platform, Team
@@ -24,38 +24,26 @@ LAUNCHER = Path(__file__).with_name("launcher.py")
 _WORTH_ASKING = 1 << 20
 
 
-def as_named(file: Dependency, scratch: Path) -> Path:
+def as_named(
+    file: Dependency, scratch: Path, code: Sequence[Path] = (), say: Callable[[str], None] = lambda _: None
+) -> Path:
     """A file on this machine under the name by which the job finds it. A folder becomes an archive to import from."""
     assert file.path
     if file.is_folder:
-        return _zip_folder(file.path, Path(mkdtemp(dir=scratch)))
+        archive = Path(mkdtemp(dir=scratch)) / f"{file.path.name}.zip"
+        folders.pack(file.path, archive, code, say)
+        return archive
     if file.kind == "archives" or file.name == file.path.name:
         return file.path
     return shutil.copyfile(file.path, Path(mkdtemp(dir=scratch)) / file.name)
 
 
-def _zip_folder(folder: Path, scratch: Path) -> Path:
-    """The same bytes for the same content: entries are sorted, and carry no time."""
-    archive = scratch / f"{folder.name}.zip"
-    # Without __init__.py it may be a namespace package or a source root, so both ways of importing must work.
-    roots = [f"{folder.name}/"] if (folder / "__init__.py").exists() else [f"{folder.name}/", ""]
-    with zipfile.ZipFile(archive, "w") as packed:
-        packed.writestr(zipfile.ZipInfo(roots[0]), b"")
-        for path in _sources(folder):
-            for root in roots:
-                name = root + path.relative_to(folder).as_posix() + ("/" if path.is_dir() else "")
-                content = b"" if path.is_dir() else path.read_bytes()
-                packed.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
-    return archive
-
-
-def _sources(folder: Path) -> Iterator[Path]:
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or path.name == "__pycache__" or (path / "pyvenv.cfg").exists():
-            continue
-        yield path
-        if path.is_dir() and not folder.resolve().is_relative_to(path.resolve()):
-            yield from _sources(path)
+def local_code(spec: Mapping[str, Any], directory: Path) -> list[Path]:
+    """Return the job's script and its Python files and folders, or nothing if the script is not on this machine."""
+    main = dependencies.main_file(spec, directory)
+    if not (main and main.path):
+        return []
+    return [main.path, *(file.path for file in dependencies.files(spec, directory, "pyFiles") if file.path)]
 
 
 @dataclass
@@ -64,6 +52,7 @@ class Staging:
 
     platform: Platform
     scratch: Path
+    say: Callable[[str], None] = lambda _: None
     files: dict[str, Path] = field(default_factory=dict)
 
     def rewrite(self, manifest: dict[str, Any], team: Team, directory: Path) -> dict[str, Any]:
@@ -72,6 +61,7 @@ class Staging:
         spec = manifest["spec"]["template"] if manifest["kind"] == "ScheduledSparkApplication" else manifest["spec"]
         if not (main := dependencies.main_file(spec, directory)):
             return manifest
+        code = local_code(spec, directory)
         # The address passes through several command lines and URI parsers on its way to the driver.
         plain = re.sub(r"[^\w.-]", "_", main.own_name, flags=re.ASCII)
         address = spec[MAIN] = self._add(main.path, team, plain) if main.path else main.address
@@ -79,7 +69,7 @@ class Staging:
         is_python = address.endswith(".py")
         for kind in ("jars",) if is_python else FILE_KINDS:
             if any(file.path for file in dependencies.files(spec, directory, kind)):
-                addresses = [self._remote(file, team) for file in dependencies.files(spec, directory, kind)]
+                addresses = [self._remote(file, team, code) for file in dependencies.files(spec, directory, kind)]
                 dependencies.remove(spec, kind)
                 spec.setdefault("deps", {})[kind] = addresses
         if not is_python:
@@ -89,7 +79,7 @@ class Staging:
         for kind in CARRIED:
             files = dependencies.files(spec, directory, kind)
             dependencies.remove(spec, kind)
-            if launched := [self._remote(file, team) for file in files if _needs_launcher(file)]:
+            if launched := [self._remote(file, team, code) for file in files if _needs_launcher(file)]:
                 for_driver[f"spark.sparkeks.{kind}"] = ",".join(launched)
             if others := [file.written for file in files if not _needs_launcher(file)]:
                 spec.setdefault("deps", {})[kind] = others
@@ -106,11 +96,11 @@ class Staging:
                         if self.files[key].stat().st_size < _WORTH_ASKING or not _exists(s3, self.platform.bucket, key):
                             s3.upload_file(str(self.files[key]), self.platform.bucket, key)
 
-    def _remote(self, file: Dependency, team: Team) -> str:
+    def _remote(self, file: Dependency, team: Team, code: Sequence[Path]) -> str:
         """An address, and after `#` a name that differs from its own."""
         address, name = file.address, file.own_name
         if file.path:
-            path = as_named(file, self.scratch)
+            path = as_named(file, self.scratch, code, self.say)
             address, name = self._add(path, team, path.name), path.name
         return address if name == file.name else f"{address}#{file.name}"
 

@@ -12,10 +12,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from uv import find_uv_bin
 
-from sparkeks.jobs.run import indexes
+from sparkeks.jobs.run import indexes, projects
 from sparkeks.model.findings import UserError
 from sparkeks.model.textfile import read_text
 from sparkeks.spec import dependencies, requirements
@@ -33,9 +34,9 @@ _PATH = re.compile(
     r"|(?=[./]|file:|[^\s#]*(?:/|\.whl|\.tar\.gz)))([^\s\[;]+)"
 )
 _TOML_PATH = re.compile(r"""(?:(?:\bpath|\bfile|find-links)\s*=[\s\[]*["']|(?=file:))([^\s"';]+)""")
-_SOURCE_MARKS = ("pyproject.toml", "setup.py")
 _LISTS = (".txt", ".in", ".toml")
-_BUILD_OUTPUT = re.compile(r"\..*|__pycache__|build|dist|.*\.egg-info")
+# Only uv can say which commit a branch or tag is at, and where a workspace's members are.
+_FOUND_BY_UV = re.compile(r"git\+(?!\S+@[0-9a-f]{40}\b)|\bgit\s*=|\bworkspace\s*=\s*true")
 _PTH_FILES = "import os, site\n\nsite.addsitedir(os.path.dirname(__file__))\n"
 
 
@@ -66,12 +67,28 @@ class Request:
         variables = indexes.environment(self._text)
         links = [*self.find_links, *filter(None, variables.get("UV_FIND_LINKS", "").split(","))]
         given = [self.python, self.provided, [link for link in self.find_links if "://" in link], self._text]
-        total = hashlib.sha256(without_credentials(f"{given}{indexes.described(variables)}").encode())
-        for path in (*(Path(link) for link in links if "://" not in link), *self._named):
-            for file in _files_in(path):
-                with file.open("rb") as content:
-                    total.update(file.name.encode() + hashlib.file_digest(content, "sha256").digest())
+        commits, members = self._found_by_uv()
+        total = hashlib.sha256(without_credentials(f"{given}{commits}{indexes.described(variables)}").encode())
+        for path in (*(Path(link) for link in links if "://" not in link), *self._named, *members):
+            try:
+                for file in projects.inputs(path):
+                    with file.open("rb") as content:
+                        total.update(os.fsencode(file.name if file == path else file.relative_to(path).as_posix()))
+                        total.update(hashlib.file_digest(content, "sha256").digest())
+            except OSError as error:
+                raise UserError(f"cannot read {error.filename}: {error.strerror}", code="requirements") from error
         return total.hexdigest()[:24]
+
+    def _found_by_uv(self) -> tuple[list[str], list[Path]]:
+        """Return the commits of the packages from git, and the folders of the local ones, if the files do not say."""
+        build_files = (path / name for path in self._named for name in (*projects.SOURCE_MARKS, "setup.cfg"))
+        if not any(map(_FOUND_BY_UV.search, (self._text, *map(_listing, filter(Path.is_file, build_files))))):
+            return [], []
+        with TemporaryDirectory(prefix="sparkeks-") as scratch:
+            lock = self._compile(Path(scratch))
+        local = re.findall(r"(?m)^(?:-e |\S+ @ (?=file:)|(?=[./]))(\S+)", lock)
+        members = (dependencies.parse(dependencies.MAIN, (), written, self._folder).path for written in local)
+        return re.findall(r"(?m)^\S+ @ (git\+\S+)", lock), [path for path in members if path]
 
     @property
     def _folder(self) -> Path:
@@ -89,40 +106,53 @@ class Request:
         while unread:
             file = unread.pop()
             pattern = _TOML_PATH if file.suffix in (".toml", ".py") else _PATH
-            for written, folder in product(pattern.findall(_listing(file)), (file.parent, self._folder)):
+            starts = (file.parent,) if file.name == "pyproject.toml" else (file.parent, self._folder)
+            for written, folder in product(pattern.findall(_listing(file)), starts):
                 path = dependencies.parse(dependencies.MAIN, (), written, folder).path
                 if path and os.path.exists(path) and path not in (*found, *self.files):  # noqa: PTH110 (it never raises)
                     found.append(path)
-                    unread += [path] * _is_list(path)
+                    unread += [each for each in (path, path / "pyproject.toml") if _is_list(each)]
         return found
 
-    def resolve(self, scratch: Path) -> list[str | Path]:
-        """Fixes one set of versions for every architecture, less those that the image has. Returns uv's options."""
+    def _compile(self, scratch: Path) -> str:
         lock, excluded = scratch / "lock.txt", scratch / "excluded.txt"
         excluded.write_text("\n".join(_EXCLUDED))
         # uv keeps the versions that it finds in its output, where it can.
         lock.write_text("\n".join(self.provided))
         self._uv("compile", *self.files, "--universal", "--excludes", excluded, "--output-file", lock)
-        pins = re.findall(r"(?m)^([\w.-]+)(==\S+)(.*)", lock.read_text(encoding="utf-8"))
+        return lock.read_text(encoding="utf-8")
+
+    def resolve(self, scratch: Path) -> list[str | Path]:
+        """Fixes one set of versions for every architecture, less those that the image has. Returns uv's options."""
+        lock, excluded = scratch / "lock.txt", scratch / "excluded.txt"
+        pins = re.findall(r"(?m)^([\w.-]+)(==\S+)(.*)", self._compile(scratch))
         lock.write_text("\n".join(map("".join, pins)))
         had = [name for name, version, _ in pins if name + version in self.provided]
         excluded.write_text("\n".join([*_EXCLUDED, *had]))
         return ["--constraints", lock, "--excludes", excluded]
 
-    def install(self, resolved: Sequence[str | Path], folder: Path, architecture: str | None) -> None:
-        """From the files again, since only they say where each package is. With no architecture, for this machine."""
+    def install(self, resolved: Sequence[str | Path], folder: Path, architecture: str | None) -> list[str]:
+        """Install the packages, and return a line for each project of which files are left out.
+
+        This reads the files again, since only they say where each package is. No architecture means this machine.
+        """
         folder.mkdir()
         options = [*(f"--requirements={file}" for file in self.files), *resolved, "--no-editable", "--target", folder]
         options += ["--python-platform", _PLATFORMS[architecture]] if architecture else []
-        # Or uv would not see a change in a folder of source.
-        options += ["--refresh"] * any((path / name).exists() for path in self._named for name in _SOURCE_MARKS)
+        # Or uv would not see a change in a folder of source. Unlike --refresh, this also works offline.
+        if any(map(projects.is_project, self._named)) or _FOUND_BY_UV.search(self._text):
+            options.append("--reinstall")
         # What a compiler made here would not run there. A package of pure Python is still built from its source.
-        self._uv("install", *options, **(dict.fromkeys(("CC", "CXX", "CARGO"), "false") if architecture else {}))
+        compilers = dict.fromkeys(("CC", "CXX", "CARGO"), "false") if architecture else {}
+        with projects.fresh_builds(folder) as variables:
+            self._uv("install", *options, **compilers, **variables)
+        left_out = projects.remove_private_files(folder)
         # These hold this machine's paths and the indexes' addresses.
         for record in (*folder.glob("*.dist-info/direct_url.json"), *folder.glob(".lock")):
             record.unlink()
         if any(folder.glob("*.pth")):
             (folder / "sitecustomize.py").write_text(_PTH_FILES)
+        return left_out
 
     def _uv(self, command: str, *arguments: str | Path, **variables: str) -> None:
         links = [f"--find-links={link}" for link in self.find_links]
@@ -157,12 +187,3 @@ def _inline_indexes(script: Path) -> Iterator[str]:
     with suppress(tomllib.TOMLDecodeError):  # uv reports it
         for index in dig(tomllib.loads(_listing(script)), "tool", "uv", "index") or ():
             yield f"--{'default-index' if dig(index, 'default') else 'index'}={dig(index, 'url')}"
-
-
-def _files_in(path: Path) -> Iterator[Path]:
-    if path.is_file():
-        yield path
-    elif path.is_dir() and not (path / "pyvenv.cfg").exists():
-        for inner in sorted(path.iterdir()):
-            if not _BUILD_OUTPUT.fullmatch(inner.name) and not (inner.is_symlink() and inner.is_dir()):
-                yield from _files_in(inner)
