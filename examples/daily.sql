@@ -1,5 +1,5 @@
 -- sparkeks submit examples/daily.sql --var day=2026-12-01
-CREATE TABLE IF NOT EXISTS visits (day DATE, page STRING, views BIGINT) PARTITIONED BY (day);
+CREATE TABLE IF NOT EXISTS visits (day DATE, page STRING, views BIGINT) USING iceberg PARTITIONED BY (day);
 
 DELETE FROM visits WHERE day = DATE '${day}';
 

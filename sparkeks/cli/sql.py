@@ -1,10 +1,10 @@
 """`sparkeks sql`"""
 
+import json
 import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
-from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,9 +13,10 @@ from sparkeks.cli.common import StackOption, exit_in_order, findings_on_error, p
 from sparkeks.cli.job_flags import IdleOption, Options, with_job_flags
 from sparkeks.cli.target import ContextOption, KubeconfigOption
 from sparkeks.cli.terminal import open_client
+from sparkeks.jobs import sql_file, sql_tables
 from sparkeks.jobs.options import job_options
 from sparkeks.jobs.session import IDLE, NOT_FOR_A_SESSION
-from sparkeks.jobs.sql import Invalid, is_whole, statements
+from sparkeks.jobs.sql import Invalid, Script, is_whole, lookup_in
 from sparkeks.model.findings import UserError
 
 if TYPE_CHECKING:
@@ -36,20 +37,22 @@ def sql(
     context: ContextOption = None,
 ) -> None:
     """Run SQL in a session. Starts the session if it is not running."""
-    script = partial(_statements, values=job_options({"var": options.pop("var")}).var, own=set())
+    values = job_options({"var": options.pop("var")}).var
     prompting = query is None and sys.stdin.isatty()
-    given = [] if prompting else script(sys.stdin.read() if query is None else query)
+    given = None if prompting else _read_input() if query is None else query
+    if given is not None:
+        _check_offline(given, values, job_options({"conf": options["conf"]}).conf)
     exit_in_order(1)
     with findings_on_error():
         spark = open_client(stack, kubeconfig, context, options["team"]).session(idle=idle, **options)
     with ExitStack() as leaving:
         leaving.callback(spark.stop)
-        for statement in given:
-            _show(spark, statement, rows)
+        script = Script(lookup_in(spark, values))
+        if given is not None:
+            _run(spark, script, given, rows)
         for text in _typed() if prompting else ():
             try:
-                for statement in script(text):
-                    _show(spark, statement, rows)
+                _run(spark, script, text, rows)
             except _Refused as error:
                 print_findings(error.findings, err=True)
             except KeyboardInterrupt:
@@ -60,22 +63,35 @@ class _Refused(UserError):
     """The statement has failed, and the session goes on."""
 
 
-def _statements(text: str, values: Mapping[str, str], own: set[str]) -> list[str]:
+def _read_input() -> str:
+    raw = sys.stdin.buffer.read()
     try:
-        found = statements(text.removeprefix("\ufeff"), values, own)
-    except Invalid as error:
-        raise _Refused(f"line {error.line}: {error.message}", error.fix, code="sql") from None
-    if not found:
-        raise _Refused("there is no SQL statement", code="sql")
-    return [statement for _, statement in found]
+        return raw.decode(json.detect_encoding(raw))
+    except UnicodeDecodeError:
+        raise UserError("the input is not UTF-8 or UTF-16 text", "save it as UTF-8", code="encoding") from None
 
 
-def _show(spark: "SparkSession", statement: str, rows: int) -> None:
+def _check_offline(text: str, values: Mapping[str, str], settings: Mapping[str, str]) -> None:
+    """Spares the wait for a session. Tables are checked later, since a running session has settings of its own."""
+    for finding in sql_file.check(text, None, values, settings).findings:
+        if finding.code == "sql" and finding.severity == "error":
+            raise _Refused(f"line {finding.line}: {finding.message}", finding.fix, code="sql")
+
+
+def _run(spark: "SparkSession", script: Script, text: str, rows: int) -> None:
+    """Runs no statement unless all have their variables and can make their tables."""
     from pyspark.errors import PySparkException
 
     try:
-        if (result := spark.sql(statement)).columns:
-            result.show(rows, truncate=False)
+        catalog = spark.catalog.currentCatalog()
+        for problem in sql_tables.problems(script.preview(text), lambda key: spark.conf.get(key, None), catalog):
+            if not (problem.unless_exists and spark.catalog.tableExists(problem.unless_exists)):
+                raise _Refused(f"line {problem.line}: {problem.message}", problem.fix, code="table-format")
+        for statement in script.statements(text):
+            if (result := spark.sql(statement.sql)).columns:
+                result.show(rows, truncate=False)
+    except Invalid as error:
+        raise _Refused(f"line {error.line}: {error.message}", error.fix, code="sql") from None
     except PySparkException as error:
         if re.search(r"RETRIES_EXCEEDED|StatusCode\.UNAVAILABLE", str(error)):
             raise UserError("the session has ended, or cannot be reached", "run this again", code="session") from None

@@ -5,7 +5,7 @@ import zipfile
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from sparkeks.jobs import sql
+from sparkeks.jobs import sql, sql_file, sql_tables
 from sparkeks.model.findings import Finding, InputError
 from sparkeks.model.textfile import read_text
 from sparkeks.model.yamlfile import Document
@@ -50,7 +50,8 @@ def _main_class(jar: Path) -> str | None:
 
 def _run_as_sql(job: Job, file: Dependency) -> None:
     spec = job.spec
-    shapes = ((("deps",), dict), (("sparkConf",), dict), (("deps", "files"), list), (("arguments",), list))
+    lists = (("deps", "files"), ("deps", "pyFiles"), ("arguments",))
+    shapes = ((("deps",), dict), (("sparkConf",), dict), *((keys, list) for keys in lists))
     if not all(isinstance(dig(spec, *keys), kind | None) for keys, kind in shapes):
         return
     arguments = spec["arguments"] = list(spec.get("arguments") or ())
@@ -59,30 +60,27 @@ def _run_as_sql(job: Job, file: Dependency) -> None:
             message, fix = f"a SQL job takes variables, and `{argument}` is not NAME=VALUE", "use --var NAME=VALUE"
             job.findings.append(job.finding((*job.spec_keys, "arguments", index), "error", "sql", message, fix))
     if file.path:
-        arguments += _check_statements(job, file.path, dict(str(each).partition("=")[::2] for each in arguments))
+        values = dict(str(each).split("=", 1) for each in arguments if "=" in str(each))
+        arguments += _check_statements(job, file.path, values)
     name = re.sub(r"[^\w.-]", "_", file.own_name, flags=re.ASCII)
     spec |= {MAIN: sql.__file__, "type": "Python"}
     branch(spec, "deps")["files"] = [
         *(dig(spec, "deps", "files") or ()),
         file.address + f"#{name}" * (name != file.own_name),
     ]
+    tables = f"{Path(sql_tables.__file__).as_uri()}#{sql.TABLES_MODULE}.py"
+    spec["deps"]["pyFiles"] = [*(spec["deps"].get("pyFiles") or ()), tables]
     branch(spec, "sparkConf")[sql.FILE_SETTING] = name
 
 
 def _check_statements(job: Job, path: Path, values: dict[str, str]) -> list[str]:
     """Returns the arguments that pass on the placeholders which the file uses."""
-    shown = job.file if job.from_script else str(path)
     try:
         text = read_text(path)
-        ours = sorted({name for name in sql.VARIABLE.findall(text) if name.startswith("sparkeks.")})
-        # A placeholder has no value yet.
-        known = {name: re.sub(r"\$\{sparkeks\.\w+\}", "x", value) for name, value in values.items()}
-        if not sql.statements(text, known | dict.fromkeys(ours, "x")):
-            raise sql.Invalid(1, "this file holds no SQL statement", "add one")
     except InputError as error:
         job.findings += error.findings
-    except sql.Invalid as error:
-        job.findings.append(Finding(shown, error.line, "error", "sql", error.message, error.fix))
-    else:
-        return [f"{name}=${{{name}}}" for name in ours]
-    return []
+        return []
+    settings = {str(key): str(value) for key, value in (job.spec.get("sparkConf") or {}).items()}
+    checked = sql_file.check(text, job.file if job.from_script else str(path), values, settings)
+    job.findings += checked.findings
+    return [f"{name}=${{{name}}}" for name in sorted(checked.used - values.keys()) if name.startswith("sparkeks.")]

@@ -124,6 +124,7 @@ SECTIONS: dict[str, Sequence[Rule]] = {
         Rule("ignored", "A field or a volume has no effect as it is written"),
         Rule("overridden", "A flag overrides a value in the file"),
         Rule("sql", "A SQL file is empty or has an unclosed quote, or a variable has a missing or unusable value"),
+        Rule("table-format", "A SQL file creates a table without `USING iceberg`, and uses what only Iceberg can do"),
         Rule("requirements", "The job's Python packages cannot be read, resolved or downloaded"),
         Rule(
             "missing-object",

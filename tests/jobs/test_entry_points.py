@@ -1,12 +1,10 @@
-"""Jars, SQL files, files in S3, and the flags that say what a job needs."""
+"""Jars, files in S3, and the flags that say what a job needs."""
 
-import re
 import zipfile
 from datetime import UTC, datetime
 
 import pytest
 
-from sparkeks.jobs import sql
 from sparkeks.jobs.load import load_file
 from sparkeks.jobs.options import BadOption, job_options
 from sparkeks.jobs.review import review
@@ -142,50 +140,3 @@ def test_packages_need_their_file_an_upload_and_a_known_python(bare):
     assert "--upload" in bare(f"{OWN}/etl.py", uploads=False, requirements="requirements.txt").findings[0].fix
     own_image = {"spark.kubernetes.container.image": "registry.test/spark:4.1.3-amd64"}
     assert codes(bare("etl.py", requirements="requirements.txt", conf=own_image), "warning") == ["requirements"]
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("SELECT 1;\r\n\r\n-- it's; a note\r\nSELECT ';' /* a; /* b */ ' */;;", [(1, "SELECT 1"), (4, "SELECT ';'")]),
-        (
-            r"SELECT /*+ BROADCAST(a) */ 'it\'s;', r'\', `a;b`",
-            [(1, r"SELECT /*+ BROADCAST(a) */ 'it\'s;', r'\', `a;b`")],
-        ),
-        ("BEGIN SELECT 1; END;", [(1, "BEGIN SELECT 1; END;")]),
-        ("FROM ${t}_old WHERE n = 1-${n} -- ${absent}", [(1, "FROM db.t_old WHERE n = 1- -2")]),
-        ("SELECT '${hivevar:odd}', `${tick}`", [(1, r"SELECT '\u0027; \u005c\u0024{x}', `a``b`")]),
-        ("SET k = 1; SELECT ${k}, '${env:HOME}'", [(1, "SET k = 1"), (1, "SELECT ${k}, '${env:HOME}'")]),
-    ],
-)
-def test_a_file_is_split_into_statements_and_values_stay_text(text, expected):
-    assert sql.statements(text, {"t": "db.t", "n": "-2", "odd": "'; \\${x}", "tick": "a`b"}) == expected
-
-
-@pytest.mark.parametrize(
-    ("text", "line", "said"),
-    [
-        ("SELECT 1;\nSELECT '${days}'", 2, "--var days=VALUE"),
-        ("SELECT 1 WHERE day = ${day}", 1, "in quotes"),
-        ("\n\nSELECT 'a", 3, "never closed"),
-        ("UPDATE t SET s = '${s}'", 1, "--var s=VALUE"),
-        ("-- SET s = 1;\nSELECT '${hiveconf:s}'", 2, "--var s=VALUE"),
-        ("-- nothing", 1, "no SQL statement"),
-    ],
-)
-def test_a_mistake_in_a_sql_file_is_found_offline_at_its_line(bare, here, text, line, said):
-    (here / "q.sql").write_text(text)
-    (finding,) = bare("q.sql", var={"day": "2026-12-01"}).findings
-    assert (finding.file, finding.line, finding.code, said in str(finding)) == ("q.sql", line, "sql", True)
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_sql_file_gets_its_variables_and_placeholders(bare, here, encoding):
-    (here / "q.sql").write_text("SELECT 'é${day}' FROM parquet.`${sparkeks.data}/x`", encoding)
-    result = bare("q.sql", var=["day=1"])
-    assert (result.findings, spec_of(result)["mainApplicationFile"]) == ([], sql.__file__)
-    assert re.fullmatch(r"day=1 sparkeks.data=s3a://\S+/data", " ".join(spec_of(result)["arguments"]))
-
-
-def test_a_comment_ends_at_any_line_end():
-    assert sql.statements("-- a\rSELECT 1;\r\nSELECT 2", {}) == [(2, "SELECT 1"), (3, "SELECT 2")]

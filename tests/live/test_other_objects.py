@@ -90,3 +90,9 @@ def test_other_kinds_are_named_and_left_alone(submit, cluster):
     (warning,) = submit(other("Service"), "")
     assert "does not create the Service a" in warning
     assert writes(cluster) == [("POST", "sparkapplications")]
+
+
+def test_a_placeholder_in_a_config_map_is_refused(submit):
+    with pytest.raises(sparkeks.InputError) as refused:
+        submit(other("ConfigMap", "data: {out: 'daily/${sparkeks.date}'}"), SETTINGS)
+    assert [finding.code for finding in refused.value.findings] == ["placeholder"]

@@ -45,3 +45,8 @@ def test_a_job_is_never_taken_for_a_session(run, cluster):
     for command in (START, ("session", "stop", "desk")):
         assert "desk is a job, not a session" in str(run(*command).exception)
     assert ("sparkapplications", TEAM, "desk") in cluster.objects
+
+
+def test_a_mistake_in_a_query_starts_no_session(run, cluster):
+    assert "write ${day}" in str(run("sql", "SELECT '${var:day}'", "--var", "day=1").exception)
+    assert secrets(cluster) == []

@@ -117,7 +117,9 @@ def test_before_pulumi_up_a_job_needs_only_the_released_image_or_says_to_upgrade
     assert files
     for file in files:
         (result,) = reviews(file, old)
-        assert [each for each in result.findings if each.severity != "note" and "pulumi up" not in str(each)] == []
+        # The changelog tells users to add `USING iceberg`, and so does this warning.
+        others = [each for each in result.findings if (each.severity, each.code) != ("warning", "table-format")]
+        assert [each for each in others if each.severity != "note" and "pulumi up" not in str(each)] == []
         assert not result.ok or classes_in(result.manifest) <= classes_in(old)
 
 

@@ -75,6 +75,7 @@ ALWAYS = (
     unread.monitoring,
     variables.unexpanded,
     variables.commands,
+    variables.in_sql_file,
     *(check for feature in FEATURES for check in feature.checks),
 )
 

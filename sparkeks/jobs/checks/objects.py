@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from sparkeks.jobs.checks import limits
 from sparkeks.model import names
 from sparkeks.model.findings import Finding, one_of
-from sparkeks.spec.job import Keys
+from sparkeks.spec.job import Keys, texts
 from sparkeks.spec.objects import CLAIM, CONFIG_MAP, CREATED, DATA_SECTIONS, SECRET, Other
 from sparkeks.spec.references import references
 from sparkeks.spec.spelling import likely
@@ -25,6 +25,11 @@ def mistakes(other: Other) -> Iterator[Finding]:
         fix = "give it a metadata.name of lowercase letters, digits, `-` and `.`"
         yield other.finding(("metadata", "name"), "error", "name", message, fix)
     yield from _claim(other) if other.kind == CLAIM else _entries(other)
+    for keys, text in (each for name in DATA_SECTIONS for each in texts(other.section(name), (name,))):
+        # A SQL file can get such a variable from the job's arguments.
+        if (found := re.search(r"\$\{sparkeks\.\w+\}", text)) and not str(keys[-1]).endswith(".sql"):
+            message = f"the job would read {found[0]} as it is written, since other jobs may share the {other}"
+            yield other.finding(keys, "error", "placeholder", message, "pass it in the job's arguments or env")
 
 
 def _entries(other: Other) -> Iterator[Finding]:

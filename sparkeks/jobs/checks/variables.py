@@ -7,8 +7,11 @@ No shell sees a manifest's values. Kubernetes expands `$(NAME)` in a container's
 import re
 from collections.abc import Iterator
 
-from sparkeks.spec import pods
-from sparkeks.spec.images import runtime_of
+from sparkeks.jobs import sql
+from sparkeks.model.findings import Finding, Severity, has_errors
+from sparkeks.model.textfile import read_text
+from sparkeks.spec import dependencies, pods
+from sparkeks.spec.images import image_of, runtime_of
 from sparkeks.spec.job import TEMPLATE, Keys, dotted, texts
 from sparkeks.spec.view import ROLES, JobView, Role, Setting
 
@@ -26,6 +29,10 @@ _OF_A_CONTAINER = re.compile(r"spark\.(executorEnv|kubernetes\.driverEnv)\.")
 _PROVIDED = re.compile(
     r"SPARK_(USER|APPLICATION_ID|CONF_DIR|LOCAL_DIRS|DRIVER_(URL|BIND_ADDRESS)|EXECUTOR_\w+)|AWS_(DEFAULT_)?REGION"
 )
+_IN_EVERY_DRIVER = re.compile(
+    r"(SPARK|SPARKEKS|PYSPARK|AWS|KUBERNETES|NVIDIA|JAVA|LC)_\w+|(PYTHON)?PATH|HOME|HOSTNAME|LANG|PWD"
+)
+_SET_BY_SPARK = re.compile(r"spark\.(sql|app|master|driver|executor|kubernetes|submit|jars|files|databricks)\b")
 # The first release that expands references in a catalog's options.
 _CATALOGS_FROM = "4.1"
 
@@ -46,6 +53,40 @@ def unexpanded(job: JobView) -> None:
             _judge(job, setting, "driver", _form_in(job, key))
     for keys, text in (*texts(job.get("deps"), ("deps",)), (("mainApplicationFile",), job.main_file)):
         _judge(job, Setting(keys, text), "driver", None)
+
+
+def in_sql_file(job: JobView) -> None:
+    """The driver must have the settings and the environment variables that a SQL file refers to."""
+    files = dependencies.files(job.spec, job.written.directory, "files")
+    path = next((file.path for file in files if file.name == job.text(sql.FILE_SETTING)), None)
+    if not (path and path.is_file()):
+        return
+    given = {argument.partition("=")[0] for argument in job.get("arguments") or ()}
+    defined = {name for name, _ in pods.own_environment(job, "driver")}
+    any_variable = _has_env_from(job, "driver") or not image_of(job, "driver").ours
+
+    def lookup(name: str) -> str | None:
+        if name == sql.SUBSTITUTE_SETTING:
+            return job.text(name)
+        if name.startswith("env:"):
+            variable = name.removeprefix("env:")
+            return "x" if any_variable or variable in defined or _IN_EVERY_DRIVER.fullmatch(variable) else None
+        if name.startswith("spark."):
+            return "x" if name in given or job.setting(name) or _SET_BY_SPARK.match(name) else None
+        return "x"
+
+    # Loading the job has reported any other mistake in the file.
+    if not has_errors(job.written.findings):
+        try:
+            sql.Script(lookup).preview(read_text(path))
+        except sql.Invalid as error:
+            shown = job.written.file if job.written.from_script else str(path)
+            job.findings.append(Finding(shown, error.line, "error", "sql", error.message, error.fix))
+
+
+def _has_env_from(job: JobView, role: Role) -> bool:
+    """An `envFrom` may set any variable."""
+    return any(part.tree.get("envFrom") for part in pods.containers(job, role)[:2])
 
 
 def commands(job: JobView) -> None:
@@ -84,13 +125,15 @@ def _judge(job: JobView, setting: Setting, role: Role, works: str | None, unseen
     if not re.search(r"[$<`]", text) or job.origin(keys) != "user":
         return
     defined = {name for name, _ in pods.own_environment(job, role)}
-    # An `envFrom` may set any variable.
-    anything = any(part.tree.get("envFrom") for part in pods.containers(job, role)[:2])
+    anything = _has_env_from(job, role)
+    # A statement would compare its rows with the reference's own text.
+    in_sql = keys[0] == "arguments" and bool(job.setting(sql.FILE_SETTING))
+    severity: Severity = "error" if in_sql else "warning"
     for form, name, written in _references(text, defined):
         is_set = name in defined - unseen or (anything and name not in defined) or bool(_PROVIDED.fullmatch(name))
         if form == works and (is_set or form != "kubernetes"):
             continue  # Spark and Hadoop also see the image's variables
-        if form == "spark" and keys[0] == "arguments":
+        if form == "spark" and keys[0] == "arguments" and not in_sql:
             continue  # Spark SQL expands it in a query
         if name in unseen and form == works:
             message = f"{dotted(keys)} refers to {written}, but Kubernetes expands only variables that are set earlier"
@@ -98,11 +141,12 @@ def _judge(job: JobView, setting: Setting, role: Role, works: str | None, unseen
             message = f"{dotted(keys)} refers to {written}, but the job does not set that variable for the {role}"
         else:
             message = f"nothing expands {written} in {dotted(keys)}, so the job gets that text as it is"
-        job.warn(keys, "unexpanded", message, _fix(keys, role, name, works, is_set=is_set, is_later=name in unseen))
+        fix = _fix(keys, role, name, works, is_set=is_set, is_later=name in unseen)
+        job.report(severity, keys, "unexpanded", message, fix)
         return
     if command := _COMMAND.search(text):
         fix = "for the date of the run, write ${sparkeks.date}"
-        job.warn(keys, "unexpanded", f"no shell runs {command[0]} in {dotted(keys)}", fix)
+        job.report(severity, keys, "unexpanded", f"no shell runs {command[0]} in {dotted(keys)}", fix)
     elif (blank := _TO_FILL_IN.search(text)) and "://<" not in text:
         job.warn(keys, "placeholder", f"{dotted(keys)} still contains {blank[0]}", "replace it with your own value")
 
