@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test e2e e2e-full real-account lint generated requirements
+.PHONY: setup demo test e2e e2e-full real-account lint format generated requirements
 
 setup: .venv/.ready
 
@@ -32,6 +32,10 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+format: setup
+	$(BIN)/ruff format .
+	$(BIN)/python -m tests.java.formatter
 
 generated: setup
 	$(BIN)/sparkeks schema

@@ -1,4 +1,4 @@
-# Merges a day's orders into an Iceberg table in the team's Glue database. The job needs no setting for that.
+# Merges a day's orders into an Iceberg table in the team's Glue database. The job needs no Spark setting for that.
 # For the next day: sparkeks submit examples/iceberg-merge.yaml --replace -- 2
 apiVersion: sparkoperator.k8s.io/v1beta2
 kind: SparkApplication

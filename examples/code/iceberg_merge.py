@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 day = int(sys.argv[1])
 spark = SparkSession.builder.getOrCreate()
-spark.sql("CREATE TABLE IF NOT EXISTS orders (id BIGINT, status STRING, cents BIGINT)")
+spark.sql("CREATE TABLE IF NOT EXISTS orders (id BIGINT, status STRING, cents BIGINT) USING iceberg")
 
 placed = spark.range(100 * (day - 1), 100 * day).withColumn("status", F.lit("placed"))
 shipped = spark.range(max(0, 100 * (day - 2)), 100 * (day - 1), 2).withColumn("status", F.lit("shipped"))

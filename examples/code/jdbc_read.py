@@ -15,6 +15,6 @@ url = f"jdbc:postgresql://{login['host']}:{login['port']}/{login['dbname']}"
 
 spark = SparkSession.builder.getOrCreate()
 rows = spark.read.jdbc(url, source, properties={"user": login["username"], "password": login["password"]})
-rows.write.mode("overwrite").saveAsTable(target)
+rows.write.format("iceberg").mode("overwrite").saveAsTable(target)
 print(f"Copied {spark.table(target).count()} rows to {target}")
 spark.stop()

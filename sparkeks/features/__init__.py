@@ -1,19 +1,20 @@
 """The libraries that sparkeks knows. To add one, write its module and list it here."""
 
-from sparkeks.features import avro, comet, delta, iceberg, kafka, postgresql, rapids, s3a
+from sparkeks.features import avro, comet, delta, glue, iceberg, kafka, postgresql, rapids, s3a
 from sparkeks.features.feature import Engine, Feature
 from sparkeks.features.rapids import usage
 from sparkeks.model.runtime import Jar, Runtime
 from sparkeks.spec import pods
 from sparkeks.spec.view import JobView
 
-# Completion takes them in this order, and `doctor` tries their causes in it. Iceberg looks for the job's own catalog
-# and warehouse, so it comes before Delta and S3A, which have defaults for those.
+# Completion takes them in this order, and `doctor` tries their causes in it. Glue sets the session's catalog and the
+# warehouse before Delta and S3A, which have defaults for those. On Spark 3.5, Delta's extension must precede Iceberg's.
 FEATURES = (
     rapids.FEATURE,
     comet.FEATURE,
-    iceberg.FEATURE,
+    glue.FEATURE,
     delta.FEATURE,
+    iceberg.FEATURE,
     avro.FEATURE,
     kafka.FEATURE,
     kafka.MSK_FEATURE,

@@ -1,4 +1,4 @@
-"""Delta Lake, for tables that a job names by path."""
+"""Delta Lake."""
 
 from sparkeks.features.connector import Connector, extend
 from sparkeks.features.feature import Feature
@@ -70,6 +70,6 @@ FEATURE = Feature(
     used_by=CONNECTOR.in_image,
     connector=CONNECTOR,
     complete=_complete,
-    complete_local=lambda conf, tables: _enable(conf),
+    complete_local=lambda conf, catalog: _enable(conf),
     causes=_CAUSES,
 )

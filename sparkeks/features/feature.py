@@ -16,6 +16,14 @@ Check = Callable[[JobView], None]
 
 
 @dataclass(frozen=True)
+class LocalCatalog:
+    """What takes the place of Glue under `submit --local`."""
+
+    data: Path  # the folder that stands for the team's data folder
+    databases: tuple[str, ...] = ()  # the stack's `ownDatabases`
+
+
+@dataclass(frozen=True)
 class Engine:
     """Runs queries in place of Spark's own engine."""
 
@@ -46,8 +54,8 @@ class Feature:
     # For a job that uses the feature: its settings, before and after the executors have their size.
     complete: Callable[[Draft], None] = lambda draft: None
     complete_sized: Callable[[Draft], None] = lambda draft: None
-    # Adds to the settings of `submit --local`, given the folder of the local catalog, if there is to be one.
-    complete_local: Callable[[dict[str, str], Path | None], None] = lambda conf, tables: None
+    # Adds to the settings of `submit --local`, given the local catalog, if there is to be one.
+    complete_local: Callable[[dict[str, str], LocalCatalog | None], None] = lambda conf, catalog: None
     # An executor's memory overhead, given its heap and what the overhead would be without the feature.
     overhead_mib: Callable[[JobView, int, int], int] = lambda job, heap, without: without
     # The off-heap memory that `complete_sized` will add, given the heap.

@@ -47,7 +47,9 @@ COMMIT_PROTOCOL = "sparkeks.spark.CommitProtocol"
 DRIVER_PLUGIN = "sparkeks.spark.Plugin"
 LOG_STORE = "sparkeks.delta.S3LogStore"
 CATALOG = "sparkeks.iceberg.Catalog"
-CLASSES = (COMMIT_PROTOCOL, DRIVER_PLUGIN, LOG_STORE, CATALOG)
+METASTORE = "sparkeks.glue.Store"
+ROUTER = "sparkeks.iceberg.Router"
+CLASSES = (COMMIT_PROTOCOL, DRIVER_PLUGIN, LOG_STORE, CATALOG, METASTORE, ROUTER)
 
 # In each team's namespace.
 SERVICE_ACCOUNT = "spark"

@@ -64,5 +64,5 @@ def test_the_same_code_runs_with_a_local_catalog_that_the_next_job_reads(cli, ro
         in cli("submit", "--local", root / "examples/iceberg-merge.yaml", cwd=tmp_path).stdout
     )
     read = cli("submit", "--local", root / "examples/iceberg-read.yaml", "--spark", "3.5", cwd=tmp_path)
-    assert "Tables: days order_totals orders" in read.stdout
+    assert "Tables: days order_totals orders outside words" in read.stdout
     assert "the cluster would use Spark 3.5" in read.stderr

@@ -1,23 +1,16 @@
-"""A stack that the last release deployed, upgraded to this working tree. The tests run in order."""
+"""A stack that the first release deployed, upgraded to this working tree. The tests run in order."""
 
-import io
 import json
-import shutil
-import subprocess
-import tarfile
 from types import SimpleNamespace
 
 import pytest
 
-from sparkeks.model.project import shipped
-from tests.e2e.sandboxes import deployment
+from tests.e2e.releases import deployed_by, use_working_tree
 from tests.e2e.steps import TEAM, eventually
 from tests.release.surface import LASTING
 
 pytestmark = pytest.mark.e2e_full
 
-RELEASE = "a0715fa"
-PACKAGES = ("sparkeks", "components")
 ORDERS = """
 import sys
 from pyspark.sql import SparkSession
@@ -43,18 +36,10 @@ def lasting_ids(dev):
 
 @pytest.fixture(scope="module")
 def upgraded():
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=shipped(), capture_output=True)
-    if archive.returncode:
-        pytest.skip(f"this clone does not have the released commit {RELEASE}")
-    with deployment("upgrade", "dev") as dev:
-        # As in a clone, the packages in the project's folder come before the installed ones.
-        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as released:
-            released.extractall(dev.project, filter="tar")
-        dev.up()
+    with deployed_by("a0715fa", "upgrade") as dev:
         assert "RESULT 499500" in orders(dev, "write")
         before = SimpleNamespace(ids=lasting_ids(dev), outputs=dev.outputs, rendered=dev.render("examples/pi.yaml"))
-        for package in PACKAGES:
-            shutil.rmtree(dev.project / package)
+        use_working_tree(dev)
         before.read_by_new_tools = orders(dev, "read")
         dev.up()
         yield dev, before

@@ -1,11 +1,17 @@
 """Spark versions, the catalog and connectors. tests/e2e/team runs the same in real pods."""
 
+import json
+
 import pytest
 
+from sparkeks.features.glue.local import adopt_tables
 from sparkeks.jobs.review import review
+from sparkeks.model.names import DRIVER_PLUGIN, METASTORE, ROUTER
 from tests.jobs.support import RAPIDS, codes, conf, flagged, job_of, reviewed, spec_of
 
 CATALOG, DEFAULT = "spark.sql.catalog.sparkeks", "spark.sql.defaultCatalog"
+SESSION, STORE = "spark.sql.catalog.spark_catalog", "spark.hadoop.hive.metastore.rawstore.impl"
+EMR = "hive.metastore.client.factory.class: com.amazonaws.glue.catalog.metastore.AWSGlueDataCatalogHiveClientFactory"
 CLASS_PATH = "spark.executorEnv.SPARK_DIST_CLASSPATH"
 ICEBERG = "org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.11.0"
 BUNDLE = "org.apache.iceberg:iceberg-aws-bundle:1.11.0"
@@ -52,10 +58,12 @@ def test_rapids_needs_spark_4(prod):
     assert codes(flagged(prod, RAPIDS, spark="3.5"), "error") == ["spark-version"]
 
 
-def test_glue_is_the_default_catalog_and_starts_in_the_teams_database(dev):
+def test_glue_is_the_metastore_and_a_job_starts_in_the_teams_database(dev):
     found = settings(dev)
-    assert (found[DEFAULT], found[f"{CATALOG}.default-namespace"]) == ("sparkeks", "sparkeks_dev_spark_team_a")
-    assert found[f"{CATALOG}.warehouse"] == f"s3://{dev.bucket}/teams/spark-team-a/data/tables"
+    assert (found[STORE], found[SESSION], found["spark.sql.catalogImplementation"]) == (METASTORE, ROUTER, "hive")
+    assert found[f"{SESSION}.defaultDatabase"] == found[f"{CATALOG}.default-namespace"] == "sparkeks_dev_spark_team_a"
+    assert found["spark.sql.warehouse.dir"] == f"s3://{dev.bucket}/teams/spark-team-a/data/databases"
+    assert DEFAULT not in found
 
 
 @pytest.mark.parametrize(
@@ -63,23 +71,67 @@ def test_glue_is_the_default_catalog_and_starts_in_the_teams_database(dev):
     [
         conf(sql_catalogImplementation="hive"),
         conf(sql_warehouse_dir="${sparkeks.data}/mine"),
-        {"sparkConf": {"spark.sql.catalog.spark_catalog": "io.delta.X"}},
-        "hadoopConf: {hive.metastore.uris: 'thrift://hive:9083'}",
+        {"sparkConf": {SESSION: "org.apache.spark.sql.delta.catalog.DeltaCatalog"}},
+        f"hadoopConf: {{{EMR}}}",
+        f"hadoopConf: {{{EMR}, hive.metastore.uris: 'thrift://primary:9083'}}",
     ],
 )
-def test_a_job_that_says_where_its_tables_are_keeps_its_catalog(dev, patch):
+def test_a_job_from_emr_gets_glue(dev, patch):
     result = reviewed(dev, patch)
-    assert DEFAULT not in spec_of(result)["sparkConf"]
+    assert (spec_of(result)["sparkConf"][STORE], codes(result, "note", "warning", "error")) == (METASTORE, [])
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        conf(sql_catalogImplementation="in-memory"),
+        conf(sql_hive_metastore_jars="maven"),
+        conf(hive_metastore_uris="thrift://hive:9083"),
+        "hadoopConf: {hive.metastore.uris: 'thrift://hive:9083'}",
+        "hadoopConf: {javax.jdo.option.ConnectionURL: 'jdbc:postgresql://db/hive'}",
+    ],
+)
+def test_a_job_with_its_own_metastore_keeps_it(dev, patch):
+    result = reviewed(dev, patch)
+    found = spec_of(result)["sparkConf"]
+    assert (STORE in found, f"{SESSION}.defaultDatabase" in found, CATALOG in found) == (False, False, True)
     assert codes(result, "note") == ["catalog"]
 
 
-def test_a_job_opts_out(dev):
-    assert settings(dev, {"sparkConf": {DEFAULT: "spark_catalog"}})[DEFAULT] == "spark_catalog"
+def test_emrs_client_class_without_the_catalog_is_a_warning(released_dev):
+    (finding,) = reviewed(released_dev, f"hadoopConf: {{{EMR}}}").findings
+    assert (finding.code, "catalog: {glue: true}" in finding.fix) == ("missing-class", True)
+
+
+def test_a_databricks_job_gets_delta_from_create_table_on_spark_3_too(prod):
+    found = spec_of(flagged(prod, conf(sql_sources_default="delta"), spark="3.5"))["sparkConf"]
+    assert found["spark.sql.legacy.createHiveTableByDefault"] == "false"
+
+
+def test_a_job_that_names_its_own_plugins_keeps_the_one_that_the_catalog_needs(dev):
+    found = settings(dev, conf(plugins_defaultList="a.B"), packages("a:b:1"))
+    assert found["spark.plugins.defaultList"] == f"a.B,{DRIVER_PLUGIN}"
+
+
+def test_starting_in_a_database_without_access_is_a_warning(dev):
+    assert codes(reviewed(dev, {"sparkConf": {f"{SESSION}.defaultDatabase": "default"}})) == ["glue-access"]
+
+
+def test_local_tables_of_an_earlier_release_are_registered_once(tmp_path):
+    metadata = tmp_path / "tables/local/Orders/metadata"
+    metadata.mkdir(parents=True)
+    (metadata / "version-hint.text").write_text("3")
+    adopt_tables(tmp_path)
+    entry = tmp_path / "catalog/tables/local/orders.json"
+    assert json.loads(entry.read_text())["parameters"]["metadata_location"] == str(metadata / "v3.metadata.json")
+    entry.unlink()
+    adopt_tables(tmp_path)
+    assert not entry.exists()
 
 
 def test_a_stack_without_the_key_has_the_connectors_and_no_catalog(released_dev):
     found = settings(released_dev)
-    assert not {DEFAULT, CATALOG} & found.keys()
+    assert not {STORE, CATALOG} & found.keys()
     assert "Iceberg" in found["spark.sql.extensions"] and "Delta" in found["spark.sql.extensions"]
 
 

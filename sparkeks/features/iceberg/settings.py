@@ -1,9 +1,7 @@
-"""The settings that make Iceberg on Glue a job's default catalog."""
-
-from pathlib import Path
+"""The settings of Iceberg, and of the catalog `sparkeks`, whose options also apply to Spark's own catalog."""
 
 from sparkeks.features.connector import Connector, extend
-from sparkeks.features.s3a.settings import has_metastore
+from sparkeks.features.feature import LocalCatalog
 from sparkeks.model import names
 from sparkeks.model.runtime import Jar, Runtime, spark_line_in_name
 from sparkeks.spec import dependencies
@@ -14,8 +12,14 @@ EXTENSION = "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions"
 # Not `glue`: jobs set up a catalog of that name in their code, and its options would clash with ours.
 CATALOG_NAME = "sparkeks"
 CATALOG = f"spark.sql.catalog.{CATALOG_NAME}"
-DEFAULT_CATALOG = "spark.sql.defaultCatalog"
 _AWS_BUNDLE = "iceberg-aws-bundle"
+_OPTIONS = {
+    "type": "glue",
+    # With the cache, a job that keeps reading a table never sees other jobs' commits.
+    "cache-enabled": "false",
+    # Or a new table shares the folder of a renamed one, whose files then look like its orphans.
+    "unique-table-location": "true",
+}
 
 
 def _jar(runtime: Runtime) -> Jar:
@@ -44,7 +48,7 @@ def complete(draft: Draft) -> None:
 def _glue(draft: Draft, database: str) -> None:
     tables = f"{draft.platform.url(draft.team, names.DATA_FOLDER)}/{names.TABLES_FOLDER}"
     options = {
-        "type": "glue",
+        **_OPTIONS,
         "default-namespace": database,
         # Athena reads s3://, but not s3a://.
         "warehouse": tables.replace("s3a://", "s3://"),
@@ -58,30 +62,16 @@ def _glue(draft: Draft, database: str) -> None:
         del options["type"]
     for key, value in options.items():
         draft.default(f"{CATALOG}.{key}", value)
-    if own := _become_default(draft.conf, has_metastore(draft)):
-        message = (
-            f"the job says where its tables are, so its default catalog stays; Glue is the catalog `{CATALOG_NAME}`"
-        )
-        draft.report("note", draft.where(own), "catalog", message)
 
 
-def _become_default(conf: dict[str, str], metastore: str | None = None) -> str | None:
-    """Returns the setting that stands in the way, if the job sets up Spark's own catalog. Runs before any default."""
-    if DEFAULT_CATALOG in conf:
-        return None
-    keys = ["spark.sql.catalogImplementation"] * (conf.get("spark.sql.catalogImplementation", "").strip() == "hive")
-    own = next(
-        (key for key in (*keys, "spark.sql.catalog.spark_catalog", "spark.sql.warehouse.dir") if key in conf), metastore
-    )
-    if not own:
-        conf[DEFAULT_CATALOG] = CATALOG_NAME
-    return own
-
-
-def complete_local(conf: dict[str, str], tables: Path | None) -> None:
-    """The same catalog, with folders in place of Glue's databases."""
+def complete_local(conf: dict[str, str], catalog: LocalCatalog | None) -> None:
     extend(conf, "spark.sql.extensions", EXTENSION)
-    if tables and conf.setdefault(CATALOG, names.CATALOG) == names.CATALOG:
-        options = {"type": "hadoop", "warehouse": str(tables), "default-namespace": names.LOCAL_DATABASE}
-        conf |= {f"{CATALOG}.{key}": value for key, value in options.items()}
-        _become_default(conf)
+    if catalog and conf.setdefault(CATALOG, names.CATALOG) == names.CATALOG:
+        options = {
+            **_OPTIONS,
+            "default-namespace": names.LOCAL_DATABASE,
+            "client.factory": "sparkeks.iceberg.FolderClients",
+            "io-impl": "org.apache.iceberg.hadoop.HadoopFileIO",
+        }
+        for key, value in options.items():
+            conf.setdefault(f"{CATALOG}.{key}", value)

@@ -6,8 +6,8 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,8 +16,10 @@ from typing import Any
 
 from sparkeks.features import CONNECTORS, ENGINES, FEATURES
 from sparkeks.features.connector import extend
+from sparkeks.features.feature import LocalCatalog
+from sparkeks.features.glue.local import adopt_tables
 from sparkeks.jobs.run import local_libraries
-from sparkeks.jobs.run.upload import as_named
+from sparkeks.jobs.run.upload import as_named, local_code
 from sparkeks.jobs.schema import conform
 from sparkeks.model import image, names
 from sparkeks.model.durations import moments
@@ -33,6 +35,7 @@ from sparkeks.spec.view import ENGINE_ANNOTATION, FIELDS, OWN_CONNECTORS_ANNOTAT
 # Stands for the team's data folder, so that one local job can read what another wrote.
 DATA_FOLDER = "local-data"
 _JAVA_VERSIONS = (17, 21)
+_AS_IN_A_POD = {"TZ": "UTC"}
 _FLAGS = {"pyFiles": "--py-files", "files": "--files", "archives": "--archives", "jars": "--jars"}
 _CLUSTER_ONLY = re.compile(
     r"spark\.(master$|submit\.deployMode|kubernetes\.|dynamicAllocation\.|decommission\.|storage\.decommission\."
@@ -51,7 +54,7 @@ class Machine:
     """What this machine has in place of the image's connectors, and of the team's database."""
 
     libraries: Path | None = None
-    tables: Path | None = None
+    catalog: LocalCatalog | None = None
     packages: Path | None = None  # the job's own, for Python
     engine: str = ""  # the stack's
 
@@ -107,10 +110,17 @@ def machine_for(job: Job, stack: Stack | None, say: Callable[[str], None]) -> Ma
         say(f"warning: the job runs without Iceberg, Delta and the other connectors: {error.findings[0].message}")
         say(f"  fix: {error.findings[0].fix}")
         return Machine(packages=packages)
-    has_catalog = stack is None or stack.settings.catalog.glue
-    tables = Path.cwd() / DATA_FOLDER / names.TABLES_FOLDER if has_catalog else None
     engine = stack.settings.jobs.engine if stack else ""
-    return Machine(libraries, tables, packages, engine if engine in RUNTIMES[line_of(have)].engines else "")
+    return Machine(libraries, _catalog(stack), packages, engine if engine in RUNTIMES[line_of(have)].engines else "")
+
+
+def _catalog(stack: Stack | None) -> LocalCatalog | None:
+    if stack and not stack.settings.catalog.glue:
+        return None
+    data = Path.cwd() / DATA_FOLDER
+    adopt_tables(data)
+    teams = stack.teams if stack else ()
+    return LocalCatalog(data, tuple(name for team in teams for name in team.own_databases))
 
 
 def _on_this_machine(file: Dependency) -> Dependency:
@@ -123,10 +133,10 @@ def _on_this_machine(file: Dependency) -> Dependency:
     return file
 
 
-def _location(file: Dependency, scratch: Path) -> str:
+def _location(file: Dependency, scratch: Path, code: Sequence[Path] = ()) -> str:
     """As a URI, since spark-submit parses a path as one."""
     file = _on_this_machine(file)
-    address = as_named(file, scratch).as_uri() if file.path else file.address
+    address = as_named(file, scratch, code).as_uri() if file.path else file.address
     return f"{address}#{file.alias}" if file.alias and file.kind == "archives" else address
 
 
@@ -136,7 +146,7 @@ def _filled(value: Any) -> str:
     text = text.replace("${sparkeks.database}", names.LOCAL_DATABASE)
     for name, moment in moments(datetime.now(UTC)).items():
         text = text.replace(f"${{sparkeks.{name}}}", moment)
-    if left := re.search(r"\$\{sparkeks\.\w*\}", text):
+    if left := re.search(r"\$\{\s*sparkeks\.[^}]*\}?", text):
         fix = "give a literal value; only the placeholders data, database, date and time work with --local"
         raise UserError(f"{left[0]} has no value on this machine", fix, code="placeholder")
     return text
@@ -160,7 +170,7 @@ def _settings(spec: Mapping[str, Any]) -> dict[str, str]:
 def _add_connectors(spec: Tree, machine: Machine, libraries: Path, own: Collection[str]) -> list[Path]:
     """Completes the spec, and returns the folders for the class path. `own` names connectors that the job brings."""
     for feature in FEATURES:
-        feature.complete_local(spec["sparkConf"], machine.tables)
+        feature.complete_local(spec["sparkConf"], machine.catalog)
     artifacts, folders = artifacts_in(spec), libraries / image.CONNECTORS_FOLDER
     replaced = {each.name for each in CONNECTORS if each.name in own or any(map(each.owns, artifacts))}
     ours = [
@@ -173,22 +183,6 @@ def _add_connectors(spec: Tree, machine: Machine, libraries: Path, own: Collecti
         *(folders / each.name for each in CONNECTORS if each.name not in replaced),
         *(folders / name for name in engines),
     ]
-
-
-@contextmanager
-def _database(tables: Path | None) -> Iterator[None]:
-    """A job that makes no table leaves no folder."""
-    folders = [tables / names.LOCAL_DATABASE, tables, tables.parent] if tables else []
-    new = [folder for folder in folders if not folder.exists()]
-    with suppress(OSError):
-        for folder in reversed(new):
-            folder.mkdir(exist_ok=True)
-    try:
-        yield
-    finally:
-        with suppress(OSError):
-            for folder in new:
-                folder.rmdir()
 
 
 @contextmanager
@@ -205,14 +199,16 @@ def local_run(job: Job, machine: Machine, conf: Mapping[str, str] = {}) -> Itera
         own = re.findall(r"[^\s,]+", str(dig(job.manifest, "metadata", "annotations", OWN_CONNECTORS_ANNOTATION) or ""))
         class_path = [folder / "*" for folder in _add_connectors(spec, machine, machine.libraries, own)]
         python_path.append(machine.libraries / local_libraries.PYTHON_FOLDER)
-    with TemporaryDirectory(prefix="sparkeks-") as scratch, _database(machine.tables):
+    with TemporaryDirectory(prefix="sparkeks-") as scratch:
         script = _location(main, Path(scratch))
         packages = [entry.value for entry in dependencies.entries(spec, "packages")]
         flags = {"--class": spec.get("mainClass"), "--packages": ",".join(packages)}
         for kind, flag in (("repositories", "--repositories"), ("excludePackages", "--exclude-packages")):
             flags[flag] = ",".join(dig(spec, "deps", kind) or ())
+        code = local_code(spec, directory)
         for kind, flag in _FLAGS.items():
-            flags[flag] = ",".join(_location(file, Path(scratch)) for file in dependencies.files(spec, directory, kind))
+            files = dependencies.files(spec, directory, kind)
+            flags[flag] = ",".join(_location(file, Path(scratch), code) for file in files)
         for kind in dependencies.KINDS:
             dependencies.remove(spec, kind)
         settings = [
@@ -234,7 +230,7 @@ def local_run(job: Job, machine: Machine, conf: Mapping[str, str] = {}) -> Itera
         inherited = {name: text for name, text in os.environ.items() if name != "SPARK_CONNECT_MODE_ENABLED"}
         yield LocalRun(
             [submit, "--master", "local[*]", *given, *settings, script, *arguments],
-            defaults | inherited | env | paths | {"SPARK_HOME": str(home)},
+            defaults | inherited | _AS_IN_A_POD | env | paths | {"SPARK_HOME": str(home)},
         )
 
 

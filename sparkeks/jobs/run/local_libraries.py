@@ -36,9 +36,10 @@ def installed(runtime: Runtime, spark_jars: Path, say: Callable[[str], None]) ->
             raise UserError(f"there is no {' and no '.join(missing)} on PATH", "install Maven and a JDK")
         say(f"Fetching the connectors for Spark {runtime.line} (only the first time) to {folder}")
         maven.fetch(jars, made)
+        _compile("spark", made, [spark_jars], made.parent)
         for each in (made / image.CONNECTORS_FOLDER).iterdir():
             if (image.JAVA_SOURCE / each.name).is_dir():
-                _compile(each, spark_jars, made.parent)
+                _compile(each.name, each, [spark_jars, made], made.parent)
         install = ["-m", "uv", "pip", "install", "--no-deps", "--python", sys.executable]
         _run([sys.executable, *install, "--target", str(made / PYTHON_FOLDER), *bindings])
 
@@ -71,14 +72,14 @@ def _once(folder: Path, make: Callable[[Path], None]) -> Path:
     return folder
 
 
-def _compile(folder: Path, spark_jars: Path, scratch: Path) -> None:
-    """As `compile.sh` does for the image. This machine may have no bash."""
-    source, classes = image.JAVA_SOURCE / folder.name, scratch / folder.name
-    class_path = os.pathsep.join(str(each / "*") for each in (spark_jars, folder))
+def _compile(name: str, folder: Path, other_jars: list[Path], scratch: Path) -> None:
+    """Compile one jar into the folder, as `compile.sh` does for the image. This machine may have no bash."""
+    source, classes = image.JAVA_SOURCE / name, scratch / name
+    class_path = os.pathsep.join(str(each / "*") for each in (*other_jars, folder))
     shutil.copytree(source, classes, ignore=shutil.ignore_patterns("*.java"))
-    sources = map(str, source.glob("*.java"))
+    sources = map(str, source.rglob("*.java"))
     _run(["javac", "--release", "17", "-proc:none", "-cp", class_path, "-d", str(classes), *sources])
-    Path(shutil.make_archive(str(classes), "zip", classes)).replace(folder / f"sparkeks-{folder.name}.jar")
+    Path(shutil.make_archive(str(classes), "zip", classes)).replace(folder / f"sparkeks-{name}.jar")
 
 
 def _run(command: list[str]) -> None:

@@ -41,7 +41,7 @@ def test_a_session_serves_its_clients_releases_its_executor_and_ends_when_idle(d
     quick = [f"--conf=spark.dynamicAllocation.{key}=15s" for key in ("executorIdleTimeout", "shuffleTracking.timeout")]
     started = dev.sparkeks("session start", "--name", "desk", *SMALL, *quick, "--engine", "comet", "--idle", "75s")
     assert (started.stdout, listed()) == ("desk\n", ["desk"])
-    text = "CREATE OR REPLACE TABLE notes AS SELECT '${note}' AS note; SELECT * FROM notes"
+    text = "CREATE OR REPLACE TABLE notes USING iceberg AS SELECT '${note}' AS note; SELECT * FROM notes"
     assert "|it's; so|" in sql(text, "--var", "note=it's; so").stdout
     wrong = sql(stdin="SELECT * FROM nothing", check=False)
     assert (wrong.returncode, "error: [TABLE_OR_VIEW_NOT_FOUND]" in wrong.stderr) == (1, True)

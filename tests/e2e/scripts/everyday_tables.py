@@ -52,7 +52,11 @@ def save_as_table():
 
 @step
 def sql_on_tables():
-    one("CREATE OR REPLACE TABLE kept AS SELECT * FROM numbers", "DELETE FROM kept WHERE id = 0", "SELECT 1")
+    one(
+        "CREATE OR REPLACE TABLE kept USING iceberg AS SELECT * FROM numbers",
+        "DELETE FROM kept WHERE id = 0",
+        "SELECT 1",
+    )
     spark.sql("ALTER TABLE kept ADD COLUMN note STRING")
     spark.sql("UPDATE kept SET note = 'odd' WHERE day = 1")
     spark.sql("CALL system.expire_snapshots(table => 'kept', retain_last => 1)")
@@ -77,19 +81,14 @@ def delta_by_path():
 
 
 @step
-def sparks_own_catalog():
-    spark.sql(f"CREATE TABLE spark_catalog.default.outside USING parquet LOCATION '{folder}/parquet'")
-    return one("SELECT count(*) FROM spark_catalog.default.outside")
-
-
-@step
 def files_as_a_table():
     return one(f"CREATE TABLE outside USING parquet LOCATION '{folder}/parquet'", "SELECT count(*) FROM outside")
 
 
 @step
 def another_format():
-    rows.write.format("csv").saveAsTable("text")
+    rows.write.format("csv").saveAsTable("words")
+    return one("SELECT sum(id) FROM words")
 
 
 print("RESULT", json.dumps(results))

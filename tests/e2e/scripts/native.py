@@ -28,7 +28,7 @@ found = {
 spark.conf.set("spark.sparkeks.comet.nativeDates", "true")
 found["native_dates"] = run(old.selectExpr("string(d)"))
 
-spark.range(10).write.mode("overwrite").saveAsTable("digits")
+spark.range(10).write.format("iceberg").mode("overwrite").saveAsTable("digits")
 spark.sql("DELETE FROM digits WHERE id = 9")
 found["iceberg"] = run(spark.sql("SELECT sum(id) FROM digits"))
 

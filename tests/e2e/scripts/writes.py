@@ -28,7 +28,7 @@ for day in (0, 1, 1):
     writer.mode("overwrite").partitionBy("day").parquet(f"{folder}/option")
 note("option")
 
-spark.sql("USE spark_catalog.default")
+spark.sql("DROP TABLE IF EXISTS days")
 spark.sql(f"CREATE TABLE days (id LONG, day LONG) USING parquet PARTITIONED BY (day) LOCATION '{folder}/sql'")
 spark.sql("SET spark.sql.sources.partitionOverwriteMode = dynamic")
 for day in (0, 1, 1):

@@ -13,6 +13,7 @@ from tests.e2e.steps import TEAM
 from tests.e2e.team import servers
 
 OTHER, LAKE = "spark-team-b", member_arn("lake")
+NOT_GRANTED = "gold"
 STACK = f"""
 config:
   aws:region: us-west-2
@@ -23,6 +24,7 @@ config:
       quota: {{cpu: 64, memory: 256Gi, gpus: 1}}
       members: ["{member_arn("ana")}"]
       secrets: [{TEAM}/*]
+      ownDatabases: [bronze]
       assumeRoles: ["{LAKE}"]
     {OTHER}:
       quota: {{cpu: 64, memory: 256Gi}}
@@ -71,13 +73,15 @@ def index(deployed, monkeypatch):
 @pytest.fixture
 def glue(dev):
     """The team's tables, as a reader without Spark or any of our code sees them."""
+    client = dev.aws.client("glue")
 
     class Tables:
         database = names.database(dev.stack.cluster_name, TEAM)
         catalog = load_catalog(type="glue", **{"client.region": dev.stack.region, "s3.endpoint": AWS_URL})
 
         def names(self):
-            return [name for _, name in self.catalog.list_tables(self.database)]
+            pages = client.get_paginator("get_tables").paginate(DatabaseName=self.database)
+            return sorted(pages.search("TableList[].Name"))
 
         def table(self, name):
             return self.catalog.load_table((self.database, name))
@@ -87,5 +91,7 @@ def glue(dev):
 
     tables = Tables()
     for name in tables.names():
-        tables.catalog.drop_table((tables.database, name))
+        client.delete_table(DatabaseName=tables.database, Name=name)
+    bucket = dev.aws.resource("s3").Bucket(dev.outputs["bucketName"])
+    bucket.objects.filter(Prefix=f"{names.tables_prefix(TEAM)}/").delete()
     return tables

@@ -52,4 +52,5 @@ def test_a_merged_table_is_read_by_the_next_job_and_by_pyiceberg(dev, glue, firs
     assert "Tables: order_totals orders" in read
     assert len(glue.rows("order_totals")) == 2
     # Athena takes no other scheme.
-    assert glue.table("orders").location() == f"s3://{dev.outputs['bucketName']}/teams/{TEAM}/data/tables/orders"
+    folder = f"s3://{dev.outputs['bucketName']}/teams/{TEAM}/data/tables/{glue.database}.db"
+    assert glue.table("orders").location().startswith(f"{folder}/orders-")

@@ -19,11 +19,11 @@ pytestmark = pytest.mark.e2e_full
 def test_everyday_statements_work_under_the_default_catalog(dev, glue, ana, line):
     done = ana.sparkeks("submit", everyday.SCRIPT, *SMALL, "--spark", line, "--", dev.new_folder())
     everyday.check(done)
-    assert glue.names() == ["days"]
+    assert glue.names() == ["days", "outside", "words"]
 
 
 def test_a_job_can_opt_out_of_the_catalog(dev, glue):
-    done = dev.submit(SCRIPTS / "save_as_table.py", *SMALL, "--conf", "spark.sql.defaultCatalog=spark_catalog")
+    done = dev.submit(SCRIPTS / "save_as_table.py", *SMALL, "--conf", "spark.sql.catalogImplementation=in-memory")
     assert (result(done), glue.names()) == ("3", [])
 
 

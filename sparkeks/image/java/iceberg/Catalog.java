@@ -19,11 +19,13 @@ import org.apache.spark.sql.connector.expressions.Transform;
 import org.apache.spark.sql.types.StructType;
 
 /**
- * Iceberg's catalog, made fit to be the default one.
+ * The catalog {@code sparkeks}: Iceberg's own, made fit for a job that chooses it as the default
+ * one.
  *
- * <p>Spark looks up {@code parquet.`s3a://...`} in the default catalog before it takes that for a path, and Glue would
- * answer with an error. Delta resolves {@code delta.`s3a://...`} in Spark's session catalog, which is then not asked.
- * And Iceberg would answer {@code USING parquet LOCATION ...} with an empty table on top of the files that are there.
+ * <p>Spark looks up {@code parquet.`s3a://...`} in the default catalog before it takes that for a
+ * path, and Glue would answer with an error. Delta resolves {@code delta.`s3a://...`} in Spark's
+ * session catalog, which is then not asked. And Iceberg would answer {@code USING parquet LOCATION
+ * ...} with an empty table on top of the files that are there.
  */
 public class Catalog extends SparkCatalog {
   private static final Pattern PATH = Pattern.compile("[/.:*]");
@@ -37,12 +39,16 @@ public class Catalog extends SparkCatalog {
 
   @Override
   public Table loadTable(Identifier table, String version) throws NoSuchTableException {
-    return isPath(table) ? forPath(table).loadTable(table, version) : super.loadTable(table, version);
+    return isPath(table)
+        ? forPath(table).loadTable(table, version)
+        : super.loadTable(table, version);
   }
 
   @Override
   public Table loadTable(Identifier table, long timestamp) throws NoSuchTableException {
-    return isPath(table) ? forPath(table).loadTable(table, timestamp) : super.loadTable(table, timestamp);
+    return isPath(table)
+        ? forPath(table).loadTable(table, timestamp)
+        : super.loadTable(table, timestamp);
   }
 
   @Override
@@ -52,7 +58,9 @@ public class Catalog extends SparkCatalog {
 
   @Override
   public Table alterTable(Identifier table, TableChange... changes) throws NoSuchTableException {
-    return isPath(table) ? forPath(table).alterTable(table, changes) : super.alterTable(table, changes);
+    return isPath(table)
+        ? forPath(table).alterTable(table, changes)
+        : super.alterTable(table, changes);
   }
 
   @Override
@@ -68,7 +76,8 @@ public class Catalog extends SparkCatalog {
   }
 
   @Override
-  public Table createTable(Identifier table, StructType schema, Transform[] by, Map<String, String> properties)
+  public Table createTable(
+      Identifier table, StructType schema, Transform[] by, Map<String, String> properties)
       throws TableAlreadyExistsException {
     return isDelta(table)
         ? unchecked(() -> delta().createTable(table, schema, by, properties))
@@ -76,7 +85,8 @@ public class Catalog extends SparkCatalog {
   }
 
   @Override
-  public StagedTable stageCreate(Identifier table, StructType schema, Transform[] by, Map<String, String> properties)
+  public StagedTable stageCreate(
+      Identifier table, StructType schema, Transform[] by, Map<String, String> properties)
       throws TableAlreadyExistsException {
     return isDelta(table)
         ? unchecked(() -> delta().stageCreate(table, schema, by, properties))
@@ -84,7 +94,8 @@ public class Catalog extends SparkCatalog {
   }
 
   @Override
-  public StagedTable stageReplace(Identifier table, StructType schema, Transform[] by, Map<String, String> properties)
+  public StagedTable stageReplace(
+      Identifier table, StructType schema, Transform[] by, Map<String, String> properties)
       throws NoSuchTableException {
     return isDelta(table)
         ? unchecked(() -> delta().stageReplace(table, schema, by, properties))
@@ -99,23 +110,42 @@ public class Catalog extends SparkCatalog {
         : super.stageCreateOrReplace(table, schema, by, ofIceberg(table, properties));
   }
 
-  /** Spark 4.1 looks up the default collation of a new table's database. Glue would refuse to describe this one. */
+  /**
+   * Spark 4.1 looks up the default collation of a new table's database. Glue would refuse to
+   * describe this one.
+   */
   @Override
-  public Map<String, String> loadNamespaceMetadata(String[] namespace) throws NoSuchNamespaceException {
+  public Map<String, String> loadNamespaceMetadata(String[] namespace)
+      throws NoSuchNamespaceException {
     boolean ofPaths = namespace.length == 1 && namespace[0].equalsIgnoreCase("delta");
     return ofPaths ? Map.of() : super.loadNamespaceMetadata(namespace);
   }
 
   private Map<String, String> ofIceberg(Identifier table, Map<String, String> properties) {
-    String format = properties.getOrDefault(TableCatalog.PROP_PROVIDER, "iceberg").toLowerCase(Locale.ROOT);
+    // A Hive table's statements mean something else for an Iceberg table, such as to overwrite all
+    // partitions.
+    boolean isHive =
+        properties.keySet().stream()
+            .anyMatch(key -> key.startsWith("hive.") || key.equals(TableCatalog.PROP_EXTERNAL));
+    String format =
+        properties
+            .getOrDefault(TableCatalog.PROP_PROVIDER, isHive ? "hive" : "iceberg")
+            .toLowerCase(Locale.ROOT);
     boolean located = properties.containsKey(TableCatalog.PROP_LOCATION);
     if (format.equals("iceberg") || (FILE_FORMATS.contains(format) && !located)) {
       return properties;
     }
     throw new IllegalArgumentException(
-        "sparkeks: the catalog " + name() + " holds Iceberg tables, and " + table.name() + " would be a " + format
-            + " table" + (located ? " with a location of its own" : "") + ". Leave the format out, or use a path. "
-            + "For a table that lasts as long as the job, name it spark_catalog.default." + table.name() + ".");
+        "sparkeks: the catalog "
+            + name()
+            + " holds Iceberg tables, and "
+            + table.name()
+            + " would be a "
+            + format
+            + " table"
+            + (located ? " with a location of its own" : "")
+            + ". Leave the catalog out of its name, "
+            + "and submit the job again without spark.sql.defaultCatalog.");
   }
 
   private static boolean isPath(Identifier table) {
@@ -123,7 +153,9 @@ public class Catalog extends SparkCatalog {
   }
 
   private static boolean isDelta(Identifier table) {
-    return isPath(table) && table.namespace()[0].equalsIgnoreCase("delta") && session() instanceof StagingTableCatalog;
+    return isPath(table)
+        && table.namespace()[0].equalsIgnoreCase("delta")
+        && session() instanceof StagingTableCatalog;
   }
 
   /** Spark goes on to read the files where no catalog has the table. */
@@ -146,7 +178,10 @@ public class Catalog extends SparkCatalog {
     T call() throws NoSuchTableException, NoSuchNamespaceException, TableAlreadyExistsException;
   }
 
-  /** Iceberg's methods declare fewer exceptions than Spark's. Their callers are Scala, which does not check. */
+  /**
+   * Iceberg's methods declare fewer exceptions than Spark's. Their callers are Scala, which does
+   * not check.
+   */
   @SuppressWarnings("unchecked")
   private static <T, E extends Exception> T unchecked(Call<T> call) throws E {
     try {

@@ -5,6 +5,7 @@ import org.apache.spark.api.plugin.DriverPlugin;
 import org.apache.spark.api.plugin.ExecutorPlugin;
 import org.apache.spark.api.plugin.PluginContext;
 import org.apache.spark.api.plugin.SparkPlugin;
+import sparkeks.sql.SessionCatalog;
 
 /** What sparkeks adds to a driver. Executors load nothing. */
 public class Plugin implements SparkPlugin {
@@ -27,6 +28,7 @@ public class Plugin implements SparkPlugin {
     @Override
     public java.util.Map<String, String> init(SparkContext context, PluginContext plugin) {
       this.context = context;
+      SessionCatalog.prepare(context);
       return java.util.Map.of();
     }
 
@@ -35,7 +37,9 @@ public class Plugin implements SparkPlugin {
     public void registerMetrics(String appId, PluginContext plugin) {
       // Spark SQL expands the variable itself, but Hive and the job's own code read the raw value.
       if (context.conf().contains(WAREHOUSE)) {
-        context.conf().set(WAREHOUSE, context.conf().get(WAREHOUSE).replace("${spark.app.id}", appId));
+        context
+            .conf()
+            .set(WAREHOUSE, context.conf().get(WAREHOUSE).replace("${spark.app.id}", appId));
       }
       roller = EventLogRoller.start(context);
     }

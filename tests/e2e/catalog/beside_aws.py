@@ -1,0 +1,28 @@
+"""Runs a command beside the emulated S3 and Glue, in the caller's private network.
+
+Usage: beside_aws.py SETUP COMMAND..., where SETUP is JSON with the bucket, its folders, the databases' locations and
+the emulator's options.
+"""
+
+import json
+import subprocess
+import sys
+
+import boto3
+
+setup = json.loads(sys.argv[1])
+subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+command = [sys.executable, "-m", "sparkeks.sandbox.cloud.standalone", "5000", *setup["options"]]
+with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=setup["checkout"]) as emulator:
+    try:
+        emulator.stdout.readline()
+        s3, glue = boto3.client("s3", region_name="us-east-1"), boto3.client("glue")
+        s3.create_bucket(Bucket=setup["bucket"])
+        for folder in setup["folders"]:
+            s3.put_object(Bucket=setup["bucket"], Key=f"{folder}/")
+        for name, location in setup["databases"].items():
+            glue.create_database(DatabaseInput={"Name": name, "LocationUri": location})
+        status = subprocess.run(sys.argv[2:]).returncode
+    finally:
+        emulator.terminate()
+sys.exit(status)

@@ -1,0 +1,2 @@
+--SET format=USING parquet
+--IMPORT partitions.inc

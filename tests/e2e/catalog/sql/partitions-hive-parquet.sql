@@ -1,0 +1,2 @@
+--SET format=STORED AS PARQUET
+--IMPORT partitions.inc

@@ -1,0 +1,2 @@
+--SET format=STORED AS TEXTFILE
+--IMPORT partitions.inc
