@@ -15,6 +15,47 @@ PINNED_MIB = 2048
 SPILL_MIB = 2048
 NATIVE_MIB = 2048
 
+# What RAPIDS runs on the GPU by default, although its results differ from Spark's.
+# Source: the compatibility page and the list of advanced settings of release 26.08.
+_INEXACT_SWITCHES = (
+    # round and bround of floats, upper, lower, initcap, translate, approx_percentile and set operations on arrays.
+    "incompatibleOps",
+    # Sums and averages of floats, which differ from run to run.
+    "variableFloatAgg",
+    "improvedFloatOps",
+    "castDecimalToFloat",
+    "castFloatToDecimal",
+    "castFloatToIntegralTypes",
+    "castFloatToString",
+    "castStringToFloat",
+    "formatNumberFloat",
+    # Word boundaries and line anchors match other places.
+    "regexp",
+    # Bounds that overflow.
+    "window.range.int",
+    "window.range.long",
+    # Escaped quotes, time zones, invalid dates and floats.
+    "format.csv.read",
+    "format.json.read",
+    "format.hive.text.read.decimal",
+    "format.hive.text.read.double",
+    "format.hive.text.read.float",
+    # Old dates and timestamps, in both directions.
+    "format.orc",
+)
+_INEXACT_EXPRESSIONS = (
+    # Floats and repeated keys in JSON, and a URL's query key that is not a literal.
+    *("GetJsonObject", "JsonToStructs", "JsonTuple", "ParseUrl"),
+    # The last digits.
+    *("StddevPop", "StddevSamp", "VariancePop", "VarianceSamp"),
+    *("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cos", "Cosh", "Cot", "Sin", "Sinh", "Tan", "Tanh"),
+    *("Cbrt", "Exp", "Expm1", "Hypot", "Log", "Log10", "Log1p", "Log2", "Logarithm", "Pow"),
+)
+EXACT_RESULTS = {
+    **{f"spark.rapids.sql.{name}.enabled": "false" for name in _INEXACT_SWITCHES},
+    **{f"spark.rapids.sql.expression.{name}": "false" for name in _INEXACT_EXPRESSIONS},
+}
+
 
 def is_loaded(job: JobView) -> bool:
     return PLUGIN in job.listed("spark.plugins")
@@ -41,6 +82,8 @@ def overhead_mib(job: JobView, heap: int, without: int) -> int:
 
 
 def complete(draft: Draft) -> None:
+    for key, value in EXACT_RESULTS.items():
+        draft.default(key, value)
     if uses_kryo(draft):
         draft.default("spark.kryo.registrator", KRYO_REGISTRATOR)
 
