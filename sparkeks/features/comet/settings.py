@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sparkeks.model.runtime import Jar, Runtime
+from sparkeks.model.runtime import Jar, Runtime, version_numbers
 from sparkeks.spec import pods
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.images import artifacts, image_of
@@ -19,8 +19,6 @@ _SETTINGS = {
     OFF_HEAP: "true",
     # Spark takes over where the sign of a zero or a NaN could change the result.
     "spark.comet.exec.strictFloatingPoint": "true",
-    # What Spark's own reader has read, as image/java/comet/ makes it do with dates, goes on natively.
-    "spark.comet.convert.parquet.enabled": "true",
     # Where a key has many rows on both sides, Comet's is slower than Spark's. See docs/performance.md.
     "spark.comet.exec.sortMergeJoinWithJoinFilter.enabled": "false",
     # At the default, a task fails once it has spilled 100 GB. Spark has no such limit.
@@ -29,6 +27,10 @@ _SETTINGS = {
     "spark.sql.extendedExplainProviders": "org.apache.comet.ExtendedExplainInfo",
     "spark.comet.explain.format": "fallback",
 }
+# What Spark's own reader has read, as image/java/comet/ makes it do with dates, goes on natively.
+_CONVERT = {"spark.comet.convert.parquet.enabled": "true"}
+# In earlier releases that makes input_file_name() empty, and so breaks Delta's DELETE and UPDATE.
+_CONVERTS_FROM = (1, 2)
 # The native reader cannot construct S3A's credential providers, and this asks S3A for what they give.
 _ADAPTER = "org.apache.comet.cloud.s3.HadoopS3ACredentialProviderAdapter"
 _CREDENTIALS = {"spark.hadoop.fs.s3a.comet.credential.provider.class": _ADAPTER}
@@ -89,7 +91,13 @@ def overhead_mib(job: JobView, heap: int, without: int) -> int:
 def complete(draft: Draft) -> None:
     if ours := in_image(draft) and not brings_own(draft):
         draft.engines.append(NAME)
-    for key, value in ({} if turned_off_by(draft) else _SETTINGS | (_CREDENTIALS if ours else {})).items():
+    if turned_off_by(draft):
+        return
+    settings = _SETTINGS | (_CREDENTIALS if ours else {})
+    built = image_of(draft, "driver").built
+    if ours and built and version_numbers(built.engines[NAME]) >= _CONVERTS_FROM:
+        settings |= _CONVERT
+    for key, value in settings.items():
         draft.default(key, value)
 
 
@@ -101,4 +109,5 @@ def complete_sized(draft: Draft) -> None:
 def complete_local(conf: dict[str, str], tables: Path | None) -> None:
     if PLUGIN in conf.get("spark.plugins", ""):
         heap = conf.get("spark.driver.memory", "1g").strip()
-        conf |= _SETTINGS | {OFF_HEAP_SIZE: heap + "m" * heap.isdigit()} | conf
+        # image/java/comet/ turns the conversion off again where the installed release needs that.
+        conf |= _SETTINGS | _CONVERT | {OFF_HEAP_SIZE: heap + "m" * heap.isdigit()} | conf
