@@ -123,7 +123,7 @@ def test_another_engine_takes_the_first_ones_classes_with_it(dev):
 
 def test_a_job_with_a_comet_of_its_own_keeps_its_settings_and_size(dev):
     own = "image: example.com/spark:4.1.3"
-    plain, result = reviewed(dev, own), reviewed(dev, own, conf(plugins=COMET))
+    plain, result = reviewed(dev, own, conf(plugins="a.Plugin")), reviewed(dev, own, conf(plugins=COMET))
     assert spec_of(result)["sparkConf"] == spec_of(plain)["sparkConf"] | {"spark.plugins": COMET}
     assert result.executor == plain.executor
 

@@ -51,7 +51,7 @@ def test_a_job_whose_files_are_all_in_s3_needs_no_upload(bare, dev):
 
 
 def test_only_a_job_with_files_in_s3_has_the_stand_in_and_its_own_class_is_kept(dev):
-    assert S3A_KEY not in spec_of(reviewed(dev))["sparkConf"]
+    assert "SPARKEKS_S3A" not in str(spec_of(reviewed(dev))["sparkConf"])
     spec = spec_of(reviewed(dev, {"deps": {"jars": [f"{OWN}/a.jar"]}, "hadoopConf": {"fs.s3a.impl": "a.Own"}}))
     assert (spec["hadoopConf"], spec["sparkConf"]["spark.executorEnv.SPARKEKS_S3A"]) == ({}, "a.Own")
 

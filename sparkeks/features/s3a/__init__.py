@@ -25,7 +25,7 @@ FEATURE = Feature(
         ),
         Rule("s3-access", "The team's role has no access to an S3 address"),
         Rule("event-log", "The event log goes to a folder that the team's history server does not read"),
-        Rule("committer", "The job's own committer cannot overwrite single partitions"),
+        Rule("committer", "The job's own committer cannot overwrite single partitions, or can lose rows"),
     ),
     causes=causes.CAUSES,
 )

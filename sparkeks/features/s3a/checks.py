@@ -3,6 +3,7 @@
 import re
 
 from sparkeks.features.s3a.settings import has_s3a
+from sparkeks.features.s3a.stack_bucket import CONTAINER_PROVIDER
 from sparkeks.model import names
 from sparkeks.model.aws.buckets import CREDENTIALS_PROVIDERS
 from sparkeks.model.findings import Severity
@@ -20,7 +21,6 @@ _SDKS = {
     "bundle": "2.21.30",
 }
 _SDK_PACKAGES = {1: "com.amazonaws.", 2: "software.amazon.awssdk."}
-_CONTAINER_PROVIDER = "software.amazon.awssdk.auth.credentials.ContainerCredentialsProvider"
 _PROVIDER_KEY = re.compile(r"spark\.hadoop\.fs\.s3a\.(bucket\..+\.)?aws\.credentials\.provider")
 _ONE_SOURCE = {"WebIdentity": "IRSA's token", "InstanceProfile": "the node's role, which pods cannot reach"}
 # Hadoop 3.4 maps these names of the first SDK to the second.
@@ -96,7 +96,7 @@ def providers(job: JobView) -> None:
             message = f"{foreign[0]} is from AWS SDK v{3 - generation}, but the job's Hadoop uses v{generation}"
             job.report(_certainty(job), setting.keys, "credentials", message, fix + _other_hadoop(job))
         # Only the first release's image, whose connectors are not listed, has so old an SDK.
-        elif _CONTAINER_PROVIDER in listed and used.ours and not used.connectors:
+        elif CONTAINER_PROVIDER in listed and used.ours and not used.connectors:
             message = "S3A cannot construct this provider, which has no `create` method in the image's AWS SDK"
             job.error(setting.keys, "credentials", message, fix)
         elif source:

@@ -2,6 +2,7 @@
 
 import re
 
+from sparkeks.features.s3a import stack_bucket
 from sparkeks.model import names
 from sparkeks.model.aws import buckets
 from sparkeks.spec import dependencies, pods
@@ -12,17 +13,21 @@ from sparkeks.spec.view import ROLES, JobView
 CREDENTIALS = "spark.hadoop.fs.s3a.aws.credentials.provider"
 WAREHOUSE = "spark.sql.warehouse.dir"
 _S3A, _S3A_KEY, _S3A_VARIABLE = "org.apache.hadoop.fs.s3a.S3AFileSystem", "spark.hadoop.fs.s3a.impl", "SPARKEKS_S3A"
+GUARDED_S3A = "sparkeks.spark.S3AFileSystem"
+S3_CHECKPOINTS = "sparkeks.spark.S3Checkpoints"
+_CHECKPOINTS_KEY = "spark.hadoop.fs.AbstractFileSystem.s3.impl"
+_PROTOCOL_KEY = "spark.sql.sources.commitProtocolClass"
+_CLOUD_PROTOCOL = "org.apache.spark.internal.io.cloud.PathOutputCommitProtocol"
 
 FILE_SYSTEM = {
-    # EMR's s3:// is S3A too: as a file system, for committers, and for streaming checkpoints.
+    # EMR's s3:// is S3A too, as a file system and for committers.
     "spark.hadoop.fs.s3.impl": _S3A,
     "spark.hadoop.mapreduce.outputcommitter.factory.scheme.s3": "org.apache.hadoop.fs.s3a.commit.S3ACommitterFactory",
-    "spark.hadoop.fs.AbstractFileSystem.s3.impl": "org.apache.hadoop.fs.s3a.S3A",
     # Or a commit aborts every open upload under its folder, those of other jobs too. The bucket expires what is left.
     "spark.hadoop.fs.s3a.committer.abort.pending.uploads": "false",
 }
 # It picks the magic committer for each write that can have it.
-COMMITTER = {"spark.sql.sources.commitProtocolClass": names.COMMIT_PROTOCOL}
+COMMITTER = {_PROTOCOL_KEY: names.COMMIT_PROTOCOL}
 EVENT_LOG = {"spark.eventLog.enabled": "true", "spark.eventLog.rolling.enabled": "true"}
 _METASTORE_KEYS = ("hive.metastore.uris", "hive.metastore.client.factory.class", "javax.jdo.option.ConnectionURL")
 
@@ -42,9 +47,22 @@ def _without_irsa(draft: Draft) -> None:
             draft.remove(setting.keys)
 
 
+def _without_shared_staging(draft: Draft) -> None:
+    """Our protocol takes the same committers as Spark's own for S3A."""
+    if runtime_of(draft).sdk_generation != 1 or not has_class(draft, names.COMMIT_PROTOCOL):
+        return
+    for setting in draft.spellings(_PROTOCOL_KEY):
+        if setting.value.strip() == _CLOUD_PROTOCOL:
+            message = f"{setting}; it is replaced, because on Hadoop 3.3 it loses rows when two writes share a folder"
+            draft.note(setting.keys, "committer", message, "remove the setting")
+            draft.remove(setting.keys)
+
+
 def complete(draft: Draft) -> None:
     _without_irsa(draft)
-    settings = FILE_SYSTEM | _region(draft) | _markers(draft) | _grants(draft) | _event_log(draft) | _warehouse(draft)
+    _without_shared_staging(draft)
+    settings = _file_system(draft) | _checkpoints(draft) | _region(draft) | stack_bucket.settings(draft)
+    settings |= _markers(draft) | _grants(draft) | _event_log(draft) | _warehouse(draft)
     if draft.setting("spark.hadoop.fs.s3a.access.key") is None:
         settings[CREDENTIALS] = buckets.CREDENTIALS_PROVIDERS[runtime_of(draft).sdk_generation]
     if has_class(draft, names.COMMIT_PROTOCOL):
@@ -75,11 +93,23 @@ def _past_the_operator(draft: Draft) -> None:
     draft.conf[_S3A_KEY] = stand_in
 
 
+def _file_system(job: JobView) -> dict[str, str]:
+    if has_class(job, GUARDED_S3A):
+        return FILE_SYSTEM | {"spark.hadoop.fs.s3.impl": GUARDED_S3A, _S3A_KEY: GUARDED_S3A}
+    return FILE_SYSTEM
+
+
+def _checkpoints(job: JobView) -> dict[str, str]:
+    """For a stream's checkpoint on s3://. Hadoop 3.3's adapter refuses that scheme, and Spark can do without one."""
+    if runtime_of(job).sdk_generation == 2:
+        return {_CHECKPOINTS_KEY: "org.apache.hadoop.fs.s3a.S3A"}
+    return {_CHECKPOINTS_KEY: S3_CHECKPOINTS} if has_class(job, S3_CHECKPOINTS) else {}
+
+
 def _region(job: JobView) -> dict[str, str]:
     """One region for all buckets turns off cross-region access. With none, S3A starts in the commercial partition."""
     region = job.platform.region
-    scope = f"bucket.{job.platform.bucket}." if names.partition(region) == "aws" else ""
-    return {f"spark.hadoop.fs.s3a.{scope}endpoint.region": region}
+    return {} if names.partition(region) == "aws" else {"spark.hadoop.fs.s3a.endpoint.region": region}
 
 
 def _markers(job: JobView) -> dict[str, str]:
