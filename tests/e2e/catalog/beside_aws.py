@@ -7,11 +7,18 @@ the emulator's options.
 import json
 import subprocess
 import sys
+import threading
 
 import boto3
+from werkzeug.serving import make_server
+from werkzeug.wrappers import Response
+
+CREDENTIALS = {"AccessKeyId": "POD", "SecretAccessKey": "secret", "Token": "t", "Expiration": "2999-01-01T00:00:00Z"}
 
 setup = json.loads(sys.argv[1])
 subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+pod_identity = make_server("127.0.0.1", 5001, Response(json.dumps(CREDENTIALS)))
+threading.Thread(target=pod_identity.serve_forever, daemon=True).start()
 command = [sys.executable, "-m", "sparkeks.sandbox.cloud.standalone", "5000", *setup["options"]]
 with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=setup["checkout"]) as emulator:
     try:

@@ -138,8 +138,7 @@ def _submit(line, folder, conf, jars, arguments, beside=(), java=QUICK_START):
         "PYTHONDONTWRITEBYTECODE": "1",
         "AWS_EC2_METADATA_DISABLED": "true",
         "AWS_ENDPOINT_URL": _AWS,
-        "AWS_ACCESS_KEY_ID": "testing",
-        "AWS_SECRET_ACCESS_KEY": "testing",
+        "AWS_CONTAINER_CREDENTIALS_FULL_URI": "http://127.0.0.1:5001/",
         "AWS_REGION": platform().region,
         "AWS_DEFAULT_REGION": platform().region,
     }

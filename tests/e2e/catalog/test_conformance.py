@@ -29,7 +29,11 @@ def differences(stock, ours):
     """Return both outcomes of each step in which they differ. Errors are compared by their class."""
 
     def essence(outcome):
-        return outcome["error"] if isinstance(outcome, dict) and "error" in outcome else outcome
+        if not isinstance(outcome, dict) or "error" not in outcome:
+            return outcome
+        # Spark 3.5 has no class for this error yet. Ours has that of Spark 4, and adds the fix.
+        unnamed = "is not supported temporarily" in outcome["message"]
+        return "UNSUPPORTED_FEATURE.TABLE_OPERATION" if unnamed else outcome["error"]
 
     assert list(stock) == list(ours)
     assert sum(isinstance(outcome, list) for outcome in stock.values()) > len(stock) / 3, "too few statements work"

@@ -55,6 +55,11 @@ def test_output_to_a_pods_own_disk_fails_and_says_why(dev):
     assert (done.returncode, "error: the job writes to a local path" in done.stderr) == (1, True)
 
 
+def test_every_kind_of_writer_is_stopped_on_a_pods_own_disk(dev):
+    found = json.loads(result(dev.submit(SCRIPTS / "local_writers.py", *SMALL)))
+    assert found == dict.fromkeys(("rdd", "csv", "delta", "iceberg"), True)
+
+
 def test_arguments_and_modules_arrive_as_they_were_given(dev):
     typed = ["pa$$word", "$(HOSTNAME)", "$(SPARK_USER)$$$", "", "two words", "'a' \"b\"", "\\n\n", "--conf", "é;`x`*"]
     for name in ("a", "b", "c", "d"):

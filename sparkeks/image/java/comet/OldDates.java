@@ -11,9 +11,9 @@ import org.apache.spark.sql.types.TimestampType;
 import scala.Option;
 
 /**
- * Leaves a scan of dates or timestamps to Spark's reader. Comet's ignores that a file was written in the Julian calendar
- * of Spark 2 and Hive, and shifts its old values by days. Only each file's footer tells which calendar it has, and the
- * driver cannot read them all.
+ * Leaves a scan of dates or timestamps to Spark's reader. Comet's ignores that a file was written
+ * in the Julian calendar of Spark 2 and Hive, and shifts its old values by days. Only each file's
+ * footer tells which calendar it has, and the driver cannot read them all.
  */
 public class OldDates implements CometScanContrib {
   private static final String OPT_OUT = "spark.sparkeks.comet.nativeDates";
@@ -22,7 +22,8 @@ public class OldDates implements CometScanContrib {
   public Option<SparkPlan> tryTransformV1(
       SparkPlan plan, SparkSession session, FileSourceScanExec scan, HadoopFsRelation relation) {
     boolean hasDates =
-        scan.requiredSchema().existsRecursively(type -> type instanceof DateType || type instanceof TimestampType);
+        scan.requiredSchema()
+            .existsRecursively(type -> type instanceof DateType || type instanceof TimestampType);
     if (!hasDates || Boolean.parseBoolean(session.conf().get(OPT_OUT, "false").trim())) {
       return Option.empty();
     }

@@ -42,6 +42,7 @@ public class Router<T extends TableCatalog & FunctionCatalog & SupportsNamespace
 
   private IcebergTables iceberg;
   private StagingTableCatalog others;
+  private CatalogPlugin sparks;
 
   /**
    * Returns no catalog, because making Iceberg's takes time that a job without its tables should
@@ -55,6 +56,7 @@ public class Router<T extends TableCatalog & FunctionCatalog & SupportsNamespace
 
   @Override
   public void setDelegateCatalog(CatalogPlugin sparks) {
+    this.sparks = sparks;
     try {
       Class<?> type = Class.forName(DELTA_CATALOG, true, Utils.getContextOrSparkClassLoader());
       CatalogExtension delta = (CatalogExtension) type.getConstructor().newInstance();
@@ -66,6 +68,12 @@ public class Router<T extends TableCatalog & FunctionCatalog & SupportsNamespace
           "sparkeks: the job replaces the image's Delta Lake, but has no " + DELTA_CATALOG + ".",
           error);
     }
+  }
+
+  /** Plans show this. */
+  @Override
+  public String toString() {
+    return String.valueOf(sparks);
   }
 
   @Override

@@ -17,7 +17,7 @@ import org.apache.hadoop.mapreduce.lib.output.PathOutputCommitter;
  * commits the finished tasks of the others, and deletes the rest.
  */
 final class ClassicCommitter extends PathOutputCommitter {
-  final FileOutputCommitter committer;
+  private final FileOutputCommitter committer;
 
   /** Takes a committer that was created after {@link #configure}. */
   ClassicCommitter(FileOutputCommitter committer, TaskAttemptContext context) throws IOException {

@@ -87,17 +87,6 @@ public class CommitProtocol extends SQLHadoopMapReduceCommitProtocol {
       TeamFolders.refuseHiveWrite(new Path(output), context.getConfiguration());
     }
     super.setupJob(context);
-    if (chosen instanceof FileOutputCommitter classic) {
-      LocalOutput.mark(classic, context);
-    } else if (chosen instanceof ClassicCommitter wrapper) {
-      LocalOutput.mark(wrapper.committer, context);
-    }
-  }
-
-  @Override
-  public void setupTask(TaskAttemptContext context) {
-    super.setupTask(context);
-    LocalOutput.requireShared(output, context);
   }
 
   @Override

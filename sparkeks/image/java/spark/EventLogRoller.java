@@ -5,15 +5,16 @@ import java.util.TimerTask;
 import org.apache.spark.SparkContext;
 import org.apache.spark.SparkFirehoseListener;
 import org.apache.spark.deploy.history.RollingEventLogFilesWriter;
+import org.apache.spark.scheduler.SparkListenerBlockUpdated;
 import org.apache.spark.scheduler.SparkListenerEvent;
 import org.apache.spark.scheduler.SparkListenerExecutorMetricsUpdate;
-import org.apache.spark.scheduler.SparkListenerBlockUpdated;
 
 /**
- * Rolls the event log by time. A file reaches S3 only when it is closed, and Spark closes one only when it is full, so
- * a running job or a killed driver would leave nothing to read.
+ * Rolls the event log by time. A file reaches S3 only when it is closed, and Spark closes one only
+ * when it is full, so a running job or a killed driver would leave nothing to read.
  *
- * <p>The writer is not thread-safe. This listener shares its queue, and so its thread, and a timer only posts ticks.
+ * <p>The writer is not thread-safe. This listener shares its queue, and so its thread, and a timer
+ * only posts ticks.
  */
 final class EventLogRoller extends SparkFirehoseListener {
   private static final long SHORTEST_MS = 10_000;
@@ -32,7 +33,8 @@ final class EventLogRoller extends SparkFirehoseListener {
 
   /** Null where the application has no rolling event log. */
   static EventLogRoller start(SparkContext context) {
-    Object writer = context.eventLogger().isDefined() ? context.eventLogger().get().logWriter() : null;
+    Object writer =
+        context.eventLogger().isDefined() ? context.eventLogger().get().logWriter() : null;
     if (!(writer instanceof RollingEventLogFilesWriter)) {
       return null;
     }
@@ -56,13 +58,17 @@ final class EventLogRoller extends SparkFirehoseListener {
   @Override
   public void onEvent(SparkListenerEvent event) {
     if (!(event instanceof Tick)) {
-      // Heartbeats and block updates are not written, and would roll the log of an idle job for ever.
-      unsaved |= !(event instanceof SparkListenerExecutorMetricsUpdate || event instanceof SparkListenerBlockUpdated);
+      // Heartbeats and block updates are not written, and would roll the log of an idle job for
+      // ever.
+      unsaved |=
+          !(event instanceof SparkListenerExecutorMetricsUpdate
+              || event instanceof SparkListenerBlockUpdated);
       return;
     }
     long now = System.currentTimeMillis();
     if (unsaved && now >= due) {
-      // A tenth of the job's age: little of a short job is lost, and a long one does not leave thousands of files.
+      // A tenth of the job's age: little of a short job is lost, and a long one does not leave
+      // thousands of files.
       due = now + Math.min(LONGEST_MS, Math.max(SHORTEST_MS, (now - context.startTime()) / 10));
       unsaved = false;
       writer.rollEventLogFile();

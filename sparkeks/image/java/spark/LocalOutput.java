@@ -1,57 +1,82 @@
 package sparkeks.spark;
 
+import java.io.File;
 import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.nio.file.Files;
-import java.nio.file.Paths;
 import java.util.regex.Pattern;
-import org.apache.hadoop.mapreduce.JobContext;
-import org.apache.hadoop.mapreduce.lib.output.FileOutputCommitter;
-import org.apache.spark.SparkConf;
-import org.apache.spark.SparkEnv;
+import org.apache.hadoop.fs.FSDataOutputStream;
+import org.apache.hadoop.fs.LocalFileSystem;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.fs.permission.FsPermission;
+import org.apache.hadoop.util.Progressable;
+import org.apache.spark.SparkContext;
+import org.apache.spark.api.plugin.PluginContext;
 
 /**
- * Stops a write to a path that each pod has for itself. Spark would report success, with the rows left on the
- * executors' disks.
+ * The local file system, which stops an executor from writing rows to a disk that the driver does
+ * not share. Spark would report success, and the rows would be lost with the executor's pod.
  */
-final class LocalOutput {
+public class LocalOutput extends LocalFileSystem {
   private static final String ALLOW = "spark.sparkeks.allowLocalOutput";
-  private static final String DRIVERS_FOLDER = "sparkeks.driver.job.folder";
-  // A client of these may not see a new folder at once.
+  // Spark's writers and Delta begin a data file's name in one way, and Iceberg ends it with its
+  // format.
+  private static final Pattern DATA_FILE = Pattern.compile("part-.*|.*\\.(parquet|orc|avro)");
+  // A client of these may not see a new file at once.
   private static final Pattern NETWORK = Pattern.compile("nfs.*|lustre|fuse.*|ceph|cifs|smb.*");
 
-  private LocalOutput() {}
+  private static volatile PluginContext executor;
 
-  /** In the driver, once it has made the job's folder: tells the tasks where that is. */
-  static void mark(FileOutputCommitter committer, JobContext context) {
-    SparkConf conf = SparkEnv.get().conf();
-    if (!committer.hasOutputPath() || conf.getBoolean(ALLOW, false) || conf.get("spark.master").startsWith("local")) {
-      return;
-    }
-    java.net.URI folder = committer.getJobAttemptPath(context).toUri();
-    if ("file".equals(folder.getScheme())) {
-      context.getConfiguration().set(DRIVERS_FOLDER, folder.getPath());
+  /** Runs in the driver, whose Hadoop settings go to each task that writes. */
+  static void install(SparkContext context) {
+    if (!context.isLocal() && !context.conf().getBoolean(ALLOW, false)) {
+      context.hadoopConfiguration().setIfUnset("fs.file.impl", LocalOutput.class.getName());
+      // An executor may already have made the ordinary one.
+      context.hadoopConfiguration().setBoolean("fs.file.impl.disable.cache", true);
     }
   }
 
-  static void requireShared(String output, JobContext context) {
-    String folder = context.getConfiguration().getRaw(DRIVERS_FOLDER);
-    if (folder == null || Files.exists(Paths.get(folder)) || isOnNetwork(Paths.get(folder))) {
-      return;
-    }
-    throw new IllegalStateException(
-        "sparkeks: " + output + " is on each pod's own disk, so the output would be lost with the executors. "
-            + "Write to an s3a:// path or a shared volume, or set " + ALLOW + "=true.");
+  static void runsIn(PluginContext plugin) {
+    executor = plugin;
   }
 
-  private static boolean isOnNetwork(java.nio.file.Path path) {
-    while (!Files.exists(path)) {
-      path = path.getParent();
+  /** Runs in the driver, to answer an executor. */
+  static boolean exists(String file) {
+    return new File(file).exists();
+  }
+
+  @Override
+  public FSDataOutputStream create(
+      Path path,
+      FsPermission permission,
+      boolean overwrite,
+      int buffer,
+      short replication,
+      long block,
+      Progressable progress)
+      throws IOException {
+    FSDataOutputStream stream =
+        super.create(path, permission, overwrite, buffer, replication, block, progress);
+    if (executor != null
+        && DATA_FILE.matcher(path.getName()).matches()
+        && !isShared(pathToFile(path))) {
+      stream.close();
+      throw new IllegalStateException(
+          "sparkeks: "
+              + path.getParent().toString().replaceFirst("/(_temporary|\\.spark-staging).*", "")
+              + " is on each pod's own disk, so the output would be lost with the executors. "
+              + "Write to an s3a:// path or a shared volume, or set "
+              + ALLOW
+              + "=true.");
     }
+    return stream;
+  }
+
+  private static boolean isShared(File file) throws IOException {
     try {
-      return NETWORK.matcher(Files.getFileStore(path).type()).matches();
-    } catch (IOException error) {
-      throw new UncheckedIOException(error);
+      return NETWORK.matcher(Files.getFileStore(file.toPath()).type()).matches()
+          || (Boolean) executor.ask(file.getAbsolutePath());
+    } catch (Exception error) {
+      throw new IOException("sparkeks: cannot tell whether the driver sees " + file, error);
     }
   }
 }

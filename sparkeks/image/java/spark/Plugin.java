@@ -1,5 +1,6 @@
 package sparkeks.spark;
 
+import java.util.Map;
 import org.apache.spark.SparkContext;
 import org.apache.spark.api.plugin.DriverPlugin;
 import org.apache.spark.api.plugin.ExecutorPlugin;
@@ -7,7 +8,7 @@ import org.apache.spark.api.plugin.PluginContext;
 import org.apache.spark.api.plugin.SparkPlugin;
 import sparkeks.sql.SessionCatalog;
 
-/** What sparkeks adds to a driver. Executors load nothing. */
+/** What sparkeks adds to a driver and its executors. */
 public class Plugin implements SparkPlugin {
   @Override
   public DriverPlugin driverPlugin() {
@@ -16,7 +17,12 @@ public class Plugin implements SparkPlugin {
 
   @Override
   public ExecutorPlugin executorPlugin() {
-    return null;
+    return new ExecutorPlugin() {
+      @Override
+      public void init(PluginContext plugin, Map<String, String> fromDriver) {
+        LocalOutput.runsIn(plugin);
+      }
+    };
   }
 
   private static final class Driver implements DriverPlugin {
@@ -26,10 +32,16 @@ public class Plugin implements SparkPlugin {
     private EventLogRoller roller;
 
     @Override
-    public java.util.Map<String, String> init(SparkContext context, PluginContext plugin) {
+    public Map<String, String> init(SparkContext context, PluginContext plugin) {
       this.context = context;
       SessionCatalog.prepare(context);
-      return java.util.Map.of();
+      LocalOutput.install(context);
+      return Map.of();
+    }
+
+    @Override
+    public Object receive(Object file) {
+      return LocalOutput.exists((String) file);
     }
 
     /** The first call after the application has its id and its event log. */

@@ -4,8 +4,8 @@ import java.net.URI;
 import java.net.URISyntaxException;
 
 /**
- * The one class that S3A needs from the AWS SDK's bundle and that the SDK's modules lack. S3A makes an address of
- * fs.s3a.assumed.role.sts.endpoint with it.
+ * The one class that S3A needs from the AWS SDK's bundle and that the SDK's modules lack. S3A makes
+ * an address of fs.s3a.assumed.role.sts.endpoint with it.
  */
 public class URIBuilder {
   private String scheme;

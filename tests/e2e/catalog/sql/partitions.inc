@@ -6,7 +6,7 @@ INSERT OVERWRITE days PARTITION (day = '2026-12-01', hour = 1) VALUES (10);
 SELECT * FROM days WHERE day = '2026-12-01' AND hour > 2;
 SELECT * FROM days WHERE day IN ('2026-12-02', 'A') OR 10 <= hour;
 SELECT * FROM days WHERE day = "it's a/b=c%";
-SELECT * FROM days WHERE day != 'a' AND day LIKE '2026%' AND hour NOT IN (1);
+SELECT * FROM days WHERE day != 'a' AND day LIKE '2026%' AND hour != 1;
 SELECT * FROM days WHERE day > '2026-12-01' AND day < 'a';
 SHOW PARTITIONS days PARTITION (hour = 3);
 INSERT OVERWRITE days PARTITION (day = '2026-12-01', hour) VALUES (11, 1);

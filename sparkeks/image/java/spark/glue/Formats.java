@@ -7,6 +7,8 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.apache.hadoop.hive.metastore.api.FieldSchema;
 import org.apache.hadoop.hive.metastore.api.SerDeInfo;
 import org.apache.hadoop.hive.metastore.api.StorageDescriptor;
@@ -38,6 +40,8 @@ public final class Formats {
   private static final List<String> SELF_DESCRIBING =
       List.of(IOConstants.PARQUET, IOConstants.ORC, IOConstants.AVRO);
   private static final StorageFormatFactory HIVE_FORMATS = new StorageFormatFactory();
+
+  private static final Pattern S3_SCHEME = Pattern.compile("^s3[an]?://");
 
   private Formats() {}
 
@@ -79,6 +83,12 @@ public final class Formats {
       partition.setOutputFormat(whole.getOutputFormat());
     }
     substitute(partition, table);
+    // Hive takes s3:// and s3a:// for two file systems, and a write would then move the partition.
+    Matcher scheme = S3_SCHEME.matcher(String.valueOf(whole.getLocation()));
+    if (scheme.find() && partition.getLocation() != null) {
+      partition.setLocation(
+          S3_SCHEME.matcher(partition.getLocation()).replaceFirst(scheme.group()));
+    }
   }
 
   /**

@@ -53,11 +53,11 @@ public final class Refusals {
     if (input.toLowerCase(Locale.ROOT).contains("hoodie")
         || "hudi".equalsIgnoreCase(parameters.get(Formats.TABLE_TYPE))) {
       return "is a Hudi table, whose folder also holds old versions of its rows. Add Hudi's bundle"
-                 + " to the job, and read the table's path with format(\"hudi\").";
+          + " to the job, and read the table's path with format(\"hudi\").";
     }
     if (isSet(table, "transactional")) {
       return "is a Hive ACID table, whose changes Spark cannot apply. Copy it to another format"
-                 + " with Hive or Athena.";
+          + " with Hive or Athena.";
     }
     // Spark registers the partitions that it writes, so its own tables may use projection for
     // Athena's sake.
@@ -73,7 +73,7 @@ public final class Refusals {
     if (input.endsWith("SymlinkTextInputFormat")
         && String.valueOf(serde).matches(".*(Parquet|Orc).*")) {
       return "lists its files in manifests, which Spark would take for the data. If it stands for a"
-                 + " Delta table, read that table.";
+          + " Delta table, read that table.";
     }
     if (Formats.skips(table, "skip.footer.line.count")) {
       return "has footer lines, which Spark would return as rows." + BY_PATH;
@@ -83,7 +83,7 @@ public final class Refusals {
     }
     if (serde == null || storage.getLocation() == null) {
       return "has no SerDe or no location in Glue, so Spark cannot tell how to read it. If it"
-                 + " describes another database, use that database's connector.";
+          + " describes another database, use that database's connector.";
     }
     for (String name : new String[] {serde, input}) {
       if (!Utils.classIsLoadable(name)) {
@@ -95,7 +95,7 @@ public final class Refusals {
     if (serde.equals(JsonSerDe.class.getName())
         && !Formats.setting(table, "timestamp.formats").isEmpty()) {
       return "sets timestamp.formats, which needs the jar of its own JSON SerDe. Add that to the"
-                 + " job, or read the table's files by path.";
+          + " job, or read the table's files by path.";
     }
     return null;
   }
