@@ -45,9 +45,15 @@ def _enable(conf: dict[str, str]) -> None:
 
 def _complete(draft: Draft) -> None:
     _enable(draft.conf)
+    if not has_class(draft, names.LOG_STORE):
+        return
+    for key, value in list(draft.conf.items()):
+        if ".logStore." in key and value.strip().endswith(".S3SingleDriverLogStore"):
+            message = f"{key} is replaced, because that log store loses commits when two jobs write to a table"
+            draft.note(draft.where(key), "committer", message, "remove the setting")
+            draft.remove(draft.where(key))
     # Delta refuses two ways of choosing a log store.
-    chooses = any(".logStore." in key for key in draft.conf)
-    if has_class(draft, names.LOG_STORE) and not chooses:
+    if not any(".logStore." in key for key in draft.conf):
         draft.conf |= {f"spark.delta.logStore.{scheme}.impl": names.LOG_STORE for scheme in ("s3", "s3a")}
 
 

@@ -49,7 +49,9 @@ LOG_STORE = "sparkeks.delta.S3LogStore"
 CATALOG = "sparkeks.iceberg.Catalog"
 METASTORE = "sparkeks.glue.Store"
 ROUTER = "sparkeks.iceberg.Router"
-CLASSES = (COMMIT_PROTOCOL, DRIVER_PLUGIN, LOG_STORE, CATALOG, METASTORE, ROUTER)
+GUARDED_S3A = "sparkeks.spark.S3AFileSystem"
+S3_CHECKPOINTS = "sparkeks.spark.S3Checkpoints"
+CLASSES = (COMMIT_PROTOCOL, DRIVER_PLUGIN, LOG_STORE, CATALOG, METASTORE, ROUTER, GUARDED_S3A, S3_CHECKPOINTS)
 
 # In each team's namespace.
 SERVICE_ACCOUNT = "spark"

@@ -6,7 +6,7 @@ import pytest
 
 from sparkeks.features.glue.local import adopt_tables
 from sparkeks.jobs.review import review
-from sparkeks.model.names import DRIVER_PLUGIN, METASTORE, ROUTER
+from sparkeks.model.names import DRIVER_PLUGIN, LOG_STORE, METASTORE, ROUTER
 from tests.jobs.support import RAPIDS, codes, conf, flagged, job_of, reviewed, spec_of
 
 CATALOG, DEFAULT = "spark.sql.catalog.sparkeks", "spark.sql.defaultCatalog"
@@ -111,6 +111,12 @@ def test_a_databricks_job_gets_delta_from_create_table_on_spark_3_too(prod):
 def test_a_job_that_names_its_own_plugins_keeps_the_one_that_the_catalog_needs(dev):
     found = settings(dev, conf(plugins_defaultList="a.B"), packages("a:b:1"))
     assert found["spark.plugins.defaultList"] == f"a.B,{DRIVER_PLUGIN}"
+
+
+def test_the_log_store_that_loses_commits_is_replaced(dev):
+    result = reviewed(dev, conf(delta_logStore_class="org.apache.spark.sql.delta.storage.S3SingleDriverLogStore"))
+    stores = {value for key, value in spec_of(result)["sparkConf"].items() if ".logStore." in key}
+    assert (stores, codes(result, "note")) == ({LOG_STORE}, ["committer"])
 
 
 def test_starting_in_a_database_without_access_is_a_warning(dev):

@@ -1,7 +1,7 @@
 """When a job uses Comet, and the settings and memory that it then gets."""
 
-from pathlib import Path
 
+from sparkeks.features.feature import LocalCatalog
 from sparkeks.model.runtime import Jar, Runtime, version_numbers
 from sparkeks.spec import pods
 from sparkeks.spec.draft import Draft
@@ -106,7 +106,7 @@ def complete_sized(draft: Draft) -> None:
         draft.conf[OFF_HEAP_SIZE] = f"{size}m"
 
 
-def complete_local(conf: dict[str, str], tables: Path | None) -> None:
+def complete_local(conf: dict[str, str], catalog: LocalCatalog | None) -> None:
     if PLUGIN in conf.get("spark.plugins", ""):
         heap = conf.get("spark.driver.memory", "1g").strip()
         # image/java/comet/ turns the conversion off again where the installed release needs that.

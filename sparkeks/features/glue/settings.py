@@ -66,7 +66,7 @@ def defaults(conf: Mapping[str, str], database: str, others: Iterable[str]) -> d
 
 def all_settings(job: JobView) -> dict[str, str]:
     """Return the job's Spark settings, including those under `hadoopConf`."""
-    return {f"spark.hadoop.{key}": value for key, value in (job.get("hadoopConf") or {}).items()} | job.conf
+    return {f"spark.hadoop.{key}": value for key, value in (job.get("hadoopConf") or {}).items()} | dict(job.conf)
 
 
 def own_metastore(conf: Mapping[str, str]) -> str | None:

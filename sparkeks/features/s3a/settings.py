@@ -13,8 +13,6 @@ from sparkeks.spec.view import ROLES, JobView
 CREDENTIALS = "spark.hadoop.fs.s3a.aws.credentials.provider"
 WAREHOUSE = "spark.sql.warehouse.dir"
 _S3A, _S3A_KEY, _S3A_VARIABLE = "org.apache.hadoop.fs.s3a.S3AFileSystem", "spark.hadoop.fs.s3a.impl", "SPARKEKS_S3A"
-GUARDED_S3A = "sparkeks.spark.S3AFileSystem"
-S3_CHECKPOINTS = "sparkeks.spark.S3Checkpoints"
 _CHECKPOINTS_KEY = "spark.hadoop.fs.AbstractFileSystem.s3.impl"
 _PROTOCOL_KEY = "spark.sql.sources.commitProtocolClass"
 _CLOUD_PROTOCOL = "org.apache.spark.internal.io.cloud.PathOutputCommitProtocol"
@@ -94,8 +92,8 @@ def _past_the_operator(draft: Draft) -> None:
 
 
 def _file_system(job: JobView) -> dict[str, str]:
-    if has_class(job, GUARDED_S3A):
-        return FILE_SYSTEM | {"spark.hadoop.fs.s3.impl": GUARDED_S3A, _S3A_KEY: GUARDED_S3A}
+    if has_class(job, names.GUARDED_S3A):
+        return FILE_SYSTEM | {"spark.hadoop.fs.s3.impl": names.GUARDED_S3A, _S3A_KEY: names.GUARDED_S3A}
     return FILE_SYSTEM
 
 
@@ -103,7 +101,7 @@ def _checkpoints(job: JobView) -> dict[str, str]:
     """For a stream's checkpoint on s3://. Hadoop 3.3's adapter refuses that scheme, and Spark can do without one."""
     if runtime_of(job).sdk_generation == 2:
         return {_CHECKPOINTS_KEY: "org.apache.hadoop.fs.s3a.S3A"}
-    return {_CHECKPOINTS_KEY: S3_CHECKPOINTS} if has_class(job, S3_CHECKPOINTS) else {}
+    return {_CHECKPOINTS_KEY: names.S3_CHECKPOINTS} if has_class(job, names.S3_CHECKPOINTS) else {}
 
 
 def _region(job: JobView) -> dict[str, str]:

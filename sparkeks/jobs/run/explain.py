@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from sparkeks.features.rapids import versions
-from sparkeks.features.rapids.settings import PLUGIN
+from sparkeks.features.rapids.settings import EXACT_RESULTS, PLUGIN
 from sparkeks.image import maven
 from sparkeks.jobs.run.local import Machine, installed_version, local_run, local_spec, machine_for
 from sparkeks.model.cache import cache_folder
@@ -133,7 +133,8 @@ def explain_gpu(job: Job, stack: Stack | None, say: Callable[[str], None]) -> tu
     with local_run(job, Machine()):
         machine = machine_for(job, stack, say)
     class_path = os.pathsep.join(filter(None, [str(rapids_jar(say)), own.get("spark.driver.extraClassPath")]))
-    conf = _SETTINGS | {"spark.plugins": ",".join(plugins), "spark.driver.extraClassPath": class_path}
+    conf = {key: value for key, value in EXACT_RESULTS.items() if key not in own}
+    conf |= _SETTINGS | {"spark.plugins": ",".join(plugins), "spark.driver.extraClassPath": class_path}
     with local_run(job, machine, conf) as run, TemporaryDirectory(prefix="sparkeks-") as scratch:
         logging, plans = Path(scratch, "log4j2.properties"), Path(scratch, "plans.log")
         logging.write_text(_LOGGING)

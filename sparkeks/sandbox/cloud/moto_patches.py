@@ -1,5 +1,6 @@
 """Places where moto differs from AWS in a way that the Terraform provider notices, or that would hide a fault."""
 
+import threading
 from typing import Any
 
 from moto.ec2.exceptions import DependencyViolationError
@@ -9,6 +10,7 @@ from moto.ec2.models.nat_gateways import NatGatewayBackend
 from moto.ec2.models.subnets import SubnetBackend
 from moto.iam.access_control import PermissionResult
 from moto.s3.models import FakeBucket
+from moto.s3.responses import S3Response
 
 
 def _ignore_bucket_policies() -> None:
@@ -55,7 +57,20 @@ def _let_interfaces_hold_their_subnet() -> None:
     instance.terminate, gateways.delete_nat_gateway, subnets.delete_subnet = terminated, gateway_deleted, subnet_deleted
 
 
+def _make_conditional_puts_atomic() -> None:
+    """S3 checks a condition and writes in one step. moto takes two, so both of two racing puts could succeed."""
+    responses: Any = S3Response
+    put, lock = responses.put_object, threading.Lock()
+
+    def one_at_a_time(self: Any) -> Any:
+        with lock:
+            return put(self)
+
+    responses.put_object = one_at_a_time
+
+
 def apply() -> None:
+    _make_conditional_puts_atomic()
     _let_interfaces_hold_their_subnet()
     _ignore_bucket_policies()
     _keep_template_tags_out_of_its_data()

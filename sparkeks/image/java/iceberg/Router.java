@@ -101,6 +101,14 @@ public class Router<T extends TableCatalog & FunctionCatalog & SupportsNamespace
     return super.dropNamespace(namespace, cascade);
   }
 
+  /** Iceberg's method fails for a function in a database that does not exist. */
+  @Override
+  public boolean functionExists(Identifier function) {
+    return isFunctionNamespace(function.namespace())
+        ? super.functionExists(function)
+        : ((FunctionCatalog) others).functionExists(function);
+  }
+
   @Override
   public Table loadTable(Identifier table) throws NoSuchTableException {
     return iceberg.has(table)

@@ -80,10 +80,15 @@ final class Databases {
     create(Glue.DEFAULT_DATABASE, hivesDefault());
   }
 
+  /** As in Hive's own store, only the properties and the owner can change. */
   void update(String name, Database database) {
     var old = glue.get(name, client -> client.getDatabase(get -> get.name(name)).database());
     DatabaseInput.Builder input =
-        described(database).name(name).targetDatabase(old.targetDatabase());
+        described(database)
+            .name(name)
+            .description(old.description())
+            .locationUri(old.locationUri())
+            .targetDatabase(old.targetDatabase());
     if (old.hasCreateTableDefaultPermissions()) {
       input.createTableDefaultPermissions(old.createTableDefaultPermissions());
     }

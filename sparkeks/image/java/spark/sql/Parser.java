@@ -81,6 +81,7 @@ public final class Parser implements MethodHandler {
 
   private LogicalPlan parsePlan(Method method, Object[] arguments) throws Throwable {
     boolean hasValues = arguments.length > 1 && hasValues((Product) arguments[1]);
+    ParseException sparksError = null;
     if (hasValues || VIEW.matcher((String) arguments[0]).find()) {
       try {
         LogicalPlan plan = (LogicalPlan) call(sparks, method, arguments);
@@ -89,11 +90,15 @@ public final class Parser implements MethodHandler {
         if (isOnView ? namespace(plan.children().head()).isInSessionCatalog(session) : hasValues) {
           return plan;
         }
-      } catch (ParseException notSparks) {
-        // Another parser may know the statement.
+      } catch (ParseException error) {
+        sparksError = error;
       }
     }
-    return (LogicalPlan) call(others, method, arguments);
+    try {
+      return (LogicalPlan) call(others, method, arguments);
+    } catch (ParseException error) {
+      throw hasValues && sparksError != null ? sparksError : error;
+    }
   }
 
   /** Each kind of ParameterContext has its values as its first field. */
