@@ -22,4 +22,4 @@ def test_the_commands_pass_without_a_warning(root, project):
     prelude = 'set -e; sparkeks() { "$PYTHON" -m sparkeks "$1" -s dev "${@:2}"; }\n'
     env = os.environ | {"PYTHON": sys.executable}
     result = subprocess.run(["bash", "-c", prelude + script], cwd=project, env=env, capture_output=True, text=True)
-    assert (result.stdout + result.stderr).count("0 errors, 0 warnings") == 3, result
+    assert (result.stdout + result.stderr).count("0 errors, 0 warnings") == 4, result

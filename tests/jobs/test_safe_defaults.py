@@ -27,7 +27,8 @@ def with_image(stack, **image):
 @pytest.mark.parametrize(
     ("patch", "folder"),
     [
-        ("", DATA + "/warehouse/${spark.app.id}"),
+        ("", DATA.replace("s3a:", "s3:") + "/databases"),
+        (conf(sql_catalogImplementation="in-memory"), DATA + "/warehouse/${spark.app.id}"),
         ("hadoopConf: {hive.metastore.uris: 'thrift://hive:9083'}", f"{DATA}/warehouse"),
         (conf(hive_metastore_warehouse_dir=f"{DATA}/theirs"), None),
         ("hadoopConfigMap: site, sparkConf: {spark.sql.catalogImplementation: hive}", None),

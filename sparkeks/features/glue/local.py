@@ -6,6 +6,7 @@ from pathlib import Path
 from sparkeks.features.connector import extend
 from sparkeks.features.feature import LocalCatalog
 from sparkeks.features.glue import settings
+from sparkeks.features.s3a.settings import WAREHOUSE
 from sparkeks.model import names
 
 _FOLDER = "catalog"
@@ -20,8 +21,8 @@ def complete(conf: dict[str, str], catalog: LocalCatalog | None) -> None:
         return
     # A rendered job has the cluster's databases and warehouse.
     if conf.pop(settings.DATABASES, None):
-        conf.pop(settings.WAREHOUSE, None)
-    conf.setdefault(settings.WAREHOUSE, str(catalog.data / names.DATABASES_FOLDER))
+        conf.pop(WAREHOUSE, None)
+    conf.setdefault(WAREHOUSE, str(catalog.data / names.DATABASES_FOLDER))
     for key, value in settings.defaults(conf, names.LOCAL_DATABASE, catalog.databases).items():
         conf.setdefault(key, value)
 

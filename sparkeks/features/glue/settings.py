@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from sparkeks.features import iceberg
 from sparkeks.features.connector import extend
 from sparkeks.features.iceberg.settings import CATALOG_NAME
+from sparkeks.features.s3a.settings import WAREHOUSE
 from sparkeks.model import names
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.images import has_class
@@ -12,7 +13,6 @@ from sparkeks.spec.view import JobView
 
 SESSION_CATALOG = "spark.sql.catalog.spark_catalog"
 IMPLEMENTATION = "spark.sql.catalogImplementation"
-WAREHOUSE = "spark.sql.warehouse.dir"
 CLIENT_FACTORY = "hive.metastore.client.factory.class"
 DATABASES = "spark.hadoop.sparkeks.glue.databases"
 _ADDRESSES = ("hive.metastore.uris", "javax.jdo.option.ConnectionURL")
