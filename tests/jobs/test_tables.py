@@ -103,11 +103,6 @@ def test_emrs_client_class_without_the_catalog_is_a_warning(released_dev):
     assert (finding.code, "catalog: {glue: true}" in finding.fix) == ("missing-class", True)
 
 
-def test_a_databricks_job_gets_delta_from_create_table_on_spark_3_too(prod):
-    found = spec_of(flagged(prod, conf(sql_sources_default="delta"), spark="3.5"))["sparkConf"]
-    assert found["spark.sql.legacy.createHiveTableByDefault"] == "false"
-
-
 def test_a_job_that_names_its_own_plugins_keeps_the_one_that_the_catalog_needs(dev):
     found = settings(dev, conf(plugins_defaultList="a.B"), packages("a:b:1"))
     assert found["spark.plugins.defaultList"] == f"a.B,{DRIVER_PLUGIN}"

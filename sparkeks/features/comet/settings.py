@@ -1,6 +1,5 @@
 """When a job uses Comet, and the settings and memory that it then gets."""
 
-
 from sparkeks.features.feature import LocalCatalog
 from sparkeks.model.runtime import Jar, Runtime, version_numbers
 from sparkeks.spec import pods

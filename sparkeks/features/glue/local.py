@@ -23,7 +23,7 @@ def complete(conf: dict[str, str], catalog: LocalCatalog | None) -> None:
     if conf.pop(settings.DATABASES, None):
         conf.pop(WAREHOUSE, None)
     conf.setdefault(WAREHOUSE, str(catalog.data / names.DATABASES_FOLDER))
-    for key, value in settings.defaults(conf, names.LOCAL_DATABASE, catalog.databases).items():
+    for key, value in settings.defaults(names.LOCAL_DATABASE, catalog.databases).items():
         conf.setdefault(key, value)
 
 

@@ -40,14 +40,14 @@ def complete(draft: Draft) -> None:
         draft.default(WAREHOUSE, f"{data}/{names.DATABASES_FOLDER}")
     draft.default("spark.hadoop.aws.region", draft.platform.region)
     others = [*team.own_databases, *(each.name for each in team.databases)]
-    for key, value in defaults(conf, str(team.database), others).items():
+    for key, value in defaults(str(team.database), others).items():
         draft.default(key, value)
     extend(draft.conf, "spark.plugins.defaultList", names.DRIVER_PLUGIN)
 
 
-def defaults(conf: Mapping[str, str], database: str, others: Iterable[str]) -> dict[str, str]:
+def defaults(database: str, others: Iterable[str]) -> dict[str, str]:
     """Return the settings that a cluster and `--local` share."""
-    settings = {
+    return {
         IMPLEMENTATION: "hive",
         "spark.hadoop.hive.metastore.rawstore.impl": names.METASTORE,
         DATABASES: ",".join([database, *others]),
@@ -58,10 +58,6 @@ def defaults(conf: Mapping[str, str], database: str, others: Iterable[str]) -> d
         # This puts a Delta table's columns in its entry, where Athena and the console show them.
         "spark.databricks.delta.catalog.update.enabled": "true",
     }
-    # Spark 3.5 would still make a Hive table of one that names no format, which Databricks does not.
-    if conf.get("spark.sql.sources.default", "").strip().lower() in ("delta", "iceberg"):
-        settings["spark.sql.legacy.createHiveTableByDefault"] = "false"
-    return settings
 
 
 def all_settings(job: JobView) -> dict[str, str]:

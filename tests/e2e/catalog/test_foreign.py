@@ -29,7 +29,9 @@ EXPECTED = {
         "org.openx.data.jsonserde.JsonSerDe",
     ],
     "json_that_does_not_fit": True,
-    "delta_as_athena_registers_it": [[1], [2], [5]],
+    "delta_as_athena_registers_it": [[[1], [2], [5]], "DELTA"],
+    "hcatalog_json_keeps_the_case_of_map_keys": [[1, 2]],
+    "a_managed_table_outside_its_databases_folder_is_renamed": [[3]],
     "unreadable_tables_are_listed_and_dropped": [True, [[0]], FILES],
 }
 REASONS = {
@@ -40,6 +42,8 @@ REASONS = {
     "footer": "footer lines",
     "grok": "needs the class com.amazonaws.glue.serde.GrokSerDe",
     "postgres": "has no SerDe",
+    "dynamo": "has no SerDe",
+    "by_position": "by position",
     "athena_view": "dialect of Athena",
 }
 

@@ -18,6 +18,7 @@ CHANGES = {
     "a_renamed_iceberg_table_keeps_its_files": [2, [[3, 1]]],
     "a_reader_sees_the_commits_of_others": [[[1]], [[2]]],
     "replace_where_on_delta": [[10]],
+    "delta_as_the_default_format": [[2]],
     "nothing_was_lost": [2, 3, 1, 1, 3, False],
 }
 REFUSALS = {

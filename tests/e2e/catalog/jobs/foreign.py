@@ -166,7 +166,27 @@ def delta_as_athena_registers_it():
     spark.sql(f"DELETE FROM delta.`{data}/lake` WHERE id = 0")
     register("lake", "id bigint", PARQUET, Parameters={"table_type": "DELTA"})
     spark.sql("INSERT INTO lake VALUES (5)")
-    return rows("SELECT * FROM lake")
+    # Delta updates the entry in the background.
+    assert spark._jvm.org.apache.spark.sql.delta.hooks.UpdateCatalog.awaitCompletion(60_000)
+    spark.catalog.refreshTable("lake")
+    return [rows("SELECT * FROM lake"), entry("lake")["Parameters"]["table_type"]]
+
+
+@case
+def hcatalog_json_keeps_the_case_of_map_keys():
+    put("maps/a.json", '{"Counts": {"A": 1, "a": 2}}\n')
+    register("maps", "counts map<string,int>", text("org.apache.hive.hcatalog.data.JsonSerDe"))
+    return rows("SELECT counts['A'], counts['a'] FROM maps")
+
+
+@case
+def a_managed_table_outside_its_databases_folder_is_renamed():
+    spark.range(3).write.saveAsTable("managed")
+    glue.update_database(Name="crawled", DatabaseInput={"Name": "crawled", "LocationUri": f"{data}/moved"})
+    # This makes the store read the database again.
+    spark.sql("ALTER DATABASE crawled SET DBPROPERTIES (a = 'b')")
+    spark.sql("ALTER TABLE managed RENAME TO renamed")
+    return rows("SELECT count(*) FROM renamed")
 
 
 UNREADABLE = {
@@ -195,6 +215,8 @@ UNREADABLE = {
         None,
         {"Parameters": {"classification": "postgresql"}},
     ),
+    "dynamo": ("id bigint", {"Location": "arn:aws:dynamodb:us-west-2:123456789012:table/t"}, "", None, {}),
+    "by_position": ("id bigint", PARQUET, "", "numbers", {"Parameters": {"parquet.column.index.access": "true"}}),
     "athena_view": (
         "id bigint",
         {},

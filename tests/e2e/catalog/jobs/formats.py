@@ -148,6 +148,12 @@ for name, work in REFUSED.items():
 
 
 @case
+def delta_as_the_default_format():
+    run("SET spark.sql.sources.default=delta", "CREATE TABLE unnamed AS SELECT 1 AS id", "UPDATE unnamed SET id = 2")
+    return run("RESET spark.sql.sources.default", "SELECT * FROM unnamed")
+
+
+@case
 def nothing_was_lost():
     run("CREATE TABLE IF NOT EXISTS ice (id INT, day STRING)")
     counts = [spark.table(name).count() for name in ("ice", "plain", "bronze.hives", "was_hive")]

@@ -1,12 +1,14 @@
 -- Each of the files that import this one sets ${format}.
 SET hive.exec.dynamic.partition.mode=nonstrict;
+-- Derby cannot filter with LIKE, so stock Spark needs this to give any rows.
+SET spark.sql.hive.metastorePartitionPruningFallbackOnException=true;
 CREATE TABLE days (id INT, Day STRING, hour INT) ${format} PARTITIONED BY (Day, hour);
 INSERT INTO days VALUES (1, '2026-12-01', 1), (2, '2026-12-01', 10), (3, '2026-12-02', 2), (4, "it's a/b=c%", 3), (5, 'A', 3);
 INSERT OVERWRITE days PARTITION (day = '2026-12-01', hour = 1) VALUES (10);
 SELECT * FROM days WHERE day = '2026-12-01' AND hour > 2;
 SELECT * FROM days WHERE day IN ('2026-12-02', 'A') OR 10 <= hour;
 SELECT * FROM days WHERE day = "it's a/b=c%";
-SELECT * FROM days WHERE day != 'a' AND day LIKE '2026%' AND hour != 1;
+SELECT * FROM days WHERE day != 'a' AND day LIKE '2026%' AND hour NOT IN (1);
 SELECT * FROM days WHERE day > '2026-12-01' AND day < 'a';
 SHOW PARTITIONS days PARTITION (hour = 3);
 INSERT OVERWRITE days PARTITION (day = '2026-12-01', hour) VALUES (11, 1);

@@ -24,6 +24,11 @@ import org.apache.hadoop.io.Writable;
  * name. Those are published only for other versions of Hive, or need a Jackson that Spark 4 lacks.
  */
 public class JsonSerDe extends AbstractSerDe {
+  /**
+   * OpenX's SerDe lowers the keys of a map as it does those of a struct, and HCatalog's does not.
+   */
+  public static final String FOLDS_MAP_KEYS = "sparkeks.json.foldsMapKeys";
+
   private static final ObjectMapper JSON =
       JsonMapper.builder()
           .enable(

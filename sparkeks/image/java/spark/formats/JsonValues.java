@@ -44,10 +44,12 @@ final class JsonValues {
 
   private final Map<String, String> mappings = new HashMap<>();
   private final boolean ignoresCase;
+  private final boolean foldsMapKeys;
   private final boolean hasDots;
 
   JsonValues(Properties table) {
     ignoresCase = Boolean.parseBoolean(table.getProperty("case.insensitive", "true"));
+    foldsMapKeys = ignoresCase && Boolean.parseBoolean(table.getProperty(JsonSerDe.FOLDS_MAP_KEYS));
     hasDots = Boolean.parseBoolean(table.getProperty("dots.in.keys"));
     for (String key : table.stringPropertyNames()) {
       if (key.startsWith("mapping.")) {
@@ -72,7 +74,7 @@ final class JsonValues {
     if (type instanceof MapTypeInfo map && node.isObject()) {
       Map<Object, Object> entries = new LinkedHashMap<>();
       for (Map.Entry<String, JsonNode> entry : node.properties()) {
-        String key = ignoresCase ? entry.getKey().toLowerCase(Locale.ROOT) : entry.getKey();
+        String key = foldsMapKeys ? entry.getKey().toLowerCase(Locale.ROOT) : entry.getKey();
         entries.put(
             read(NODES.textNode(key), map.getMapKeyTypeInfo()),
             read(entry.getValue(), map.getMapValueTypeInfo()));

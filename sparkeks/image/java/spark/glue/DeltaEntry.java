@@ -8,6 +8,7 @@ import org.apache.hadoop.hive.metastore.api.FieldSchema;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
+import software.amazon.awssdk.services.glue.model.SerDeInfo;
 import software.amazon.awssdk.services.glue.model.StorageDescriptor;
 import software.amazon.awssdk.services.glue.model.TableInput;
 
@@ -20,16 +21,25 @@ final class DeltaEntry {
 
   private DeltaEntry() {}
 
-  static TableInput completed(TableInput table) {
-    if (!"delta".equalsIgnoreCase(table.parameters().get(Formats.PROVIDER))) {
+  /**
+   * Takes the entry, the table as Spark gave it, and the entry's earlier parameters. Delta replaces
+   * all parameters when it updates a table, including those by which other engines know its format.
+   */
+  static TableInput completed(TableInput table, TableInput sparks, Map<String, String> earlier) {
+    if (!"delta".equalsIgnoreCase(sparks.parameters().get(Formats.PROVIDER))) {
       return table;
     }
     Map<String, String> parameters = new HashMap<>(table.parameters());
-    parameters.putIfAbsent(Formats.TABLE_TYPE, "delta");
+    parameters.put(Formats.PROVIDER, "delta");
+    parameters.putIfAbsent(Formats.TABLE_TYPE, earlier.getOrDefault(Formats.TABLE_TYPE, "delta"));
+    parameters.computeIfAbsent(Formats.CLASSIFICATION, earlier::get);
     StorageDescriptor.Builder storage = table.storageDescriptor().toBuilder();
-    String path = table.storageDescriptor().serdeInfo().parameters().get("path");
+    String path = sparks.storageDescriptor().serdeInfo().parameters().get("path");
     if (path != null) {
-      storage.location(path);
+      SerDeInfo serde = table.storageDescriptor().serdeInfo();
+      Map<String, String> options = new HashMap<>(serde.parameters());
+      options.put("path", path);
+      storage.location(path).serdeInfo(serde.toBuilder().parameters(options).build());
     }
     List<FieldSchema> fields = fields(parameters);
     if (!fields.isEmpty() && table.partitionKeys().isEmpty()) {

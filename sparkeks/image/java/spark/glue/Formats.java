@@ -29,6 +29,7 @@ import sparkeks.formats.Unreadable;
 public final class Formats {
   static final String PROVIDER = "spark.sql.sources.provider";
   static final String TABLE_TYPE = "table_type";
+  static final String CLASSIFICATION = "classification";
   static final String TEXT_INPUT = "org.apache.hadoop.mapred.TextInputFormat";
   private static final String TEXT_OUTPUT =
       "org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat";
@@ -58,7 +59,7 @@ public final class Formats {
       table.getSd().getSerdeInfo().getParameters().putIfAbsent("path", table.getSd().getLocation());
       hideFiles(table.getSd());
     } else if (!Entries.isView(table) && !parameters.containsKey(PROVIDER)) {
-      fillIn(table.getSd(), parameters.getOrDefault("classification", ""));
+      fillIn(table.getSd(), parameters.getOrDefault(CLASSIFICATION, ""));
       substitute(table.getSd(), table);
     }
     Refusals.reason(table).ifPresent(reason -> refuse(table, reason));
@@ -96,6 +97,9 @@ public final class Formats {
    * and tables.
    */
   static void forGlue(StorageDescriptor storage, String storedSerde) {
+    if (storage.getSerdeInfo().isSetParameters()) {
+      storage.getSerdeInfo().getParameters().remove(JsonSerDe.FOLDS_MAP_KEYS);
+    }
     if (HeaderInputFormat.class.getName().equals(storage.getInputFormat())) {
       storage.setInputFormat(TEXT_INPUT);
     }
@@ -120,7 +124,7 @@ public final class Formats {
   }
 
   private static boolean isDelta(Map<String, String> parameters) {
-    return List.of(PROVIDER, TABLE_TYPE, "classification").stream()
+    return List.of(PROVIDER, TABLE_TYPE, CLASSIFICATION).stream()
         .map(parameters::get)
         .anyMatch("delta"::equalsIgnoreCase);
   }
@@ -163,6 +167,9 @@ public final class Formats {
     String serde = storage.getSerdeInfo().getSerializationLib();
     if (serde != null && JSON_SERDES.contains(serde) && !Utils.classIsLoadable(serde)) {
       storage.getSerdeInfo().setSerializationLib(JsonSerDe.class.getName());
+      storage
+          .getSerdeInfo()
+          .putToParameters(JsonSerDe.FOLDS_MAP_KEYS, String.valueOf(serde.equals(OPENX_SERDE)));
     }
   }
 
@@ -181,7 +188,7 @@ public final class Formats {
     hideFiles(table.getSd());
     // A crawler gives a table of another database its name there as its location, which Hive cannot
     // parse.
-    if (!String.valueOf(table.getSd().getLocation()).contains("/")) {
+    if (!String.valueOf(table.getSd().getLocation()).matches("(\\w+:)?/.*")) {
       table.getSd().unsetLocation();
     }
   }

@@ -5,6 +5,7 @@ import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.apache.hadoop.hive.metastore.api.Partition;
@@ -109,6 +110,13 @@ final class PendingTable {
 
   /** Glue cannot rename a table. Hive has moved the files, and moves them back if this fails. */
   private void rename(TableName name, Table after) {
+    // Spark expects a managed table's files to move, but Hive moves only those in the database's
+    // folder.
+    String path = table().getSd().getSerdeInfo().getParameters().get("path");
+    if (path != null
+        && Objects.equals(table().getSd().getLocation(), after.getSd().getLocation())) {
+      after.getSd().getSerdeInfo().putToParameters("path", path);
+    }
     List<PartitionInput> moved = new ArrayList<>();
     if (!table().getPartitionKeys().isEmpty()) {
       allEntries()

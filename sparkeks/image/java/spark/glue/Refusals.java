@@ -40,6 +40,16 @@ public final class Refusals {
                   + " under another name.")
           : Optional.empty();
     }
+    if (isSet(table, "projection.enabled")
+        && !table.getPartitionKeys().isEmpty()
+        && !isSet(table, REGISTERED)) {
+      return Optional.of(
+          "uses Athena's partition projection, so Glue may not list its partitions."
+              + BY_PATH
+              + " If Glue does list them all, set the table property "
+              + REGISTERED
+              + " to true.");
+    }
     return parameters.containsKey(Formats.PROVIDER)
         ? Optional.empty()
         : Optional.ofNullable(ofHiveTable(table));
@@ -59,16 +69,8 @@ public final class Refusals {
       return "is a Hive ACID table, whose changes Spark cannot apply. Copy it to another format"
           + " with Hive or Athena.";
     }
-    // Spark registers the partitions that it writes, so its own tables may use projection for
-    // Athena's sake.
-    boolean registered =
-        parameters.containsKey("spark.sql.create.version") || isSet(table, REGISTERED);
-    if (isSet(table, "projection.enabled") && !table.getPartitionKeys().isEmpty() && !registered) {
-      return "uses Athena's partition projection, so Glue may not list its partitions."
-          + BY_PATH
-          + " If Glue does list them all, set the table property "
-          + REGISTERED
-          + " to true.";
+    if (isSet(table, "parquet.column.index.access")) {
+      return "maps its Parquet columns by position, and Spark would map them by name." + BY_PATH;
     }
     if (input.endsWith("SymlinkTextInputFormat")
         && String.valueOf(serde).matches(".*(Parquet|Orc).*")) {

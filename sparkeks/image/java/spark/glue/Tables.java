@@ -84,7 +84,8 @@ final class Tables {
     }
     Table stored = table.deepCopy();
     Formats.forGlue(stored.getSd(), null);
-    TableInput input = DeltaEntry.completed(Entries.toGlue(stored));
+    TableInput plain = Entries.toGlue(stored);
+    TableInput input = DeltaEntry.completed(plain, plain, Map.of());
     try {
       create(name, input);
     } catch (EntityNotFoundException missing) {
@@ -118,8 +119,9 @@ final class Tables {
   static TableInput changed(
       Found before, Table after, software.amazon.awssdk.services.glue.model.Table entry) {
     requireNotIceberg(before.name(), entry);
+    TableInput wanted = Entries.toGlue(after);
     return DeltaEntry.completed(
-        Merge.of(Entries.toGlue(before.shown()), Entries.toGlue(after), entry));
+        Merge.of(Entries.toGlue(before.shown()), wanted, entry), wanted, entry.parameters());
   }
 
   void update(Found before, Table after) {

@@ -8,6 +8,7 @@ import org.apache.hadoop.util.StringUtils;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkContext;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.internal.SQLConf;
 
 /** Reconciles the catalog settings that a job was submitted with and those that its code makes. */
 public final class SessionCatalog {
@@ -15,6 +16,7 @@ public final class SessionCatalog {
   private static final String EXTENSIONS = "spark.sql.extensions";
   private static final String STORE_KEY = "hive.metastore.rawstore.impl";
   private static final String URIS = "hive.metastore.uris";
+  private static final String HIVE_BY_DEFAULT = "spark.sql.legacy.createHiveTableByDefault";
   private static final String HADOOP = "spark.hadoop.";
   // These are names, because loading the classes would cost every job time.
   private static final String STORE = "sparkeks.glue.Store";
@@ -48,15 +50,29 @@ public final class SessionCatalog {
     }
   }
 
-  /**
-   * Jobs from elsewhere name Delta's or Iceberg's catalog for the session. Ours does the work of
-   * both.
-   */
+  /** Runs before a session uses its catalog, and before each statement. */
   static void choose(SparkSession session) {
-    String named = session.conf().get(CATALOG, ROUTER);
-    if (List.of(DELTA_CATALOG, ICEBERG_CATALOG).contains(named)
-        && usesGlue(session.sparkContext().conf())) {
-      session.conf().set(CATALOG, ROUTER);
+    SQLConf conf = session.sessionState().conf();
+    // Spark 3.5 would still make a Hive table of one that names no format, which Databricks does
+    // not.
+    if (conf.defaultDataSourceName().matches("(?i)delta|iceberg")
+        && !conf.contains(HIVE_BY_DEFAULT)) {
+      conf.setConfString(HIVE_BY_DEFAULT, "false");
+    }
+    if (!usesGlue(session.sparkContext().conf())) {
+      return;
+    }
+    if (!session.sharedState().hadoopConf().getTrimmed(URIS, "").isEmpty()) {
+      throw new IllegalStateException(
+          "sparkeks: the job names its metastore after Spark has started with Glue. Set"
+              + " spark.hadoop."
+              + URIS
+              + " in the job's settings, or before the code makes its SparkContext.");
+    }
+    // Jobs from elsewhere name Delta's or Iceberg's catalog for the session. Ours does the work of
+    // both.
+    if (List.of(DELTA_CATALOG, ICEBERG_CATALOG).contains(conf.getConfString(CATALOG, ROUTER))) {
+      conf.setConfString(CATALOG, ROUTER);
     }
   }
 
