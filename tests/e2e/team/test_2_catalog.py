@@ -48,7 +48,7 @@ def test_an_overwrite_of_one_day_of_a_hive_table_keeps_the_others(dev, glue, lin
 def test_an_unknown_variable_stops_the_file_and_pyiceberg_reads_what_the_mended_one_leaves(dev, glue, line):
     flags, script = (*SMALL, "--spark", line, "--var", "day=2026-12-03"), SCRIPTS / "colon_variable.sql"
     refused = dev.submit(script, *flags, check=False)
-    assert (refused.returncode, "${var:day}" in refused.stdout + refused.stderr, glue.names()) == (1, True, [])
+    assert (refused.returncode, "the prefix var:" in refused.stdout + refused.stderr, glue.names()) == (1, True, [])
     (dev.project / "mended.sql").write_text(script.read_text().replace("${var:day}", "${day}"))
     dev.submit("mended.sql", *flags)
     assert sorted(row["day"] for row in glue.rows("daily")) == ["2026-12-01", "2026-12-02"]

@@ -27,6 +27,18 @@ def test_a_job_can_opt_out_of_the_catalog(dev, glue):
     assert (result(done), glue.names()) == ("3", [])
 
 
+def test_a_session_uses_hive_tables_views_and_iceberg_by_name(dev, glue):
+    text = """
+    CREATE TABLE hives STORED AS PARQUET AS SELECT 1 AS id;
+    CREATE TABLE ice USING iceberg AS SELECT 20 AS id;
+    CREATE VIEW both_formats AS SELECT * FROM hives UNION ALL SELECT * FROM ice;
+    SELECT sum(id) FROM both_formats
+    """
+    dev.sparkeks("session start", "--name", "desk", *SMALL)
+    assert "|21 " in dev.sparkeks("sql", "--name", "desk", "--team", TEAM, text).stdout
+    assert glue.names() == ["both_formats", "hives", "ice"]
+
+
 def test_a_delta_merge(dev):
     log = dev.submit("examples/delta-merge.yaml").stdout
     assert "Before the merge: 100 products, 1000 in stock\n" in log
