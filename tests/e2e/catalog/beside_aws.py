@@ -8,6 +8,7 @@ import json
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import boto3
 from werkzeug.serving import make_server
@@ -29,6 +30,8 @@ with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=setup["checkout"]) as
             s3.put_object(Bucket=setup["bucket"], Key=f"{folder}/")
         for name, location in setup["databases"].items():
             glue.create_database(DatabaseInput={"Name": name, "LocationUri": location})
+        # The log is to hold only the calls of the command.
+        Path("glue.jsonl").write_text("")
         status = subprocess.run(sys.argv[2:]).returncode
     finally:
         emulator.terminate()

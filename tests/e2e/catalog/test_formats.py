@@ -86,11 +86,9 @@ def test_a_job_that_names_its_own_metastore_in_its_code_never_calls_glue(tmp_pat
 def test_comet_scans_the_tables_natively(tmp_path):
     found = sides.completed("4.1", tmp_path, "scans", patch="metadata: {annotations: {sparkeks/engine: comet}}").results
     assert {name: total for name, (total, _) in found.items()} == dict.fromkeys(found, 45)
-    assert [found[name][1] for name in ("parquet", "hive", "iceberg")] == [
-        ["CometNativeScan"],
-        ["CometNativeScan"],
-        ["CometIcebergNativeScan"],
-    ]
+    assert found["parquet"][1] == found["hive"][1] == ["CometNativeScan"]
+    # The plan also names the scan of Iceberg's that Comet runs.
+    assert found["iceberg"][1] == ["CometIcebergNativeScan", "IcebergScan"]
 
 
 def test_rapids_explains_queries_on_the_tables(tmp_path):

@@ -40,7 +40,10 @@ def rows(frame):
 
 
 def remaining(spark):
-    return {name: files(spark, folder) for name, folder in folders.items()}
+    found = {name: files(spark, folder) for name, folder in folders.items()}
+    # In a local run, the first folder lies in the second.
+    found["warehouse"] = {path: n for path, n in found["warehouse"].items() if not path.startswith(f"{home.name}.db/")}
+    return found
 
 
 def statements(file):
