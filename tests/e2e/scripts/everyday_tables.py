@@ -43,7 +43,7 @@ def sql_on_paths():
 @step
 def save_as_table():
     rows.write.mode("overwrite").partitionBy("day").saveAsTable("days")
-    rows.write.mode("append").saveAsTable("days")
+    rows.write.mode("append").partitionBy("day").saveAsTable("days")
     spark.conf.set("spark.sql.sources.partitionOverwriteMode", "dynamic")
     rows.where("id = 1").write.insertInto("days", overwrite=True)
     spark.conf.unset("spark.sql.sources.partitionOverwriteMode")
