@@ -39,7 +39,7 @@ format: setup
 
 generated: setup
 	$(BIN)/sparkeks schema
-	$(BIN)/python -c 'from sparkeks.model.reference import settings_reference as text; print(text(), end="")' > docs/settings.md
+	$(BIN)/python -c 'from sparkeks.model.project.reference import settings_reference as text; print(text(), end="")' > docs/settings.md
 	$(BIN)/python -c 'from sparkeks.jobs.rules import reference as text; print(text(), end="")' > docs/checks.md
 
 requirements: setup

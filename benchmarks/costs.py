@@ -21,12 +21,12 @@ import zstandard
 from moto import mock_aws
 from moto.s3.responses import S3Response
 
-from sparkeks.jobs.live.connect import Connection
-from sparkeks.jobs.live.kubeconfig import Context
-from sparkeks.jobs.report.costs import costs
-from sparkeks.model import names
-from sparkeks.model.cache import CACHE_VARIABLE
+from sparkeks.base import names
+from sparkeks.base.cache import CACHE_VARIABLE
+from sparkeks.cluster.connect import Connection
+from sparkeks.cluster.kubeconfig import Context
 from sparkeks.model.project import load_stack
+from sparkeks.report.costs import costs
 
 ROOT = Path(__file__).parents[1]
 SAMPLE = ROOT / "tests" / "report" / "data" / "eventful.zstd"

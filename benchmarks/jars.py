@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 
 from sparkeks.image import context, maven
 from sparkeks.image.layout.trim import trim
-from sparkeks.jobs.run.local import spark_home
 from sparkeks.model.runtime import LATEST_RUNTIME
+from sparkeks.run.local.local_spark import spark_home
 
 
 def megabytes(folder: Path) -> float:

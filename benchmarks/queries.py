@@ -16,10 +16,10 @@ from benchmarks.sides import CORES, HEAP_MIB, Timed, in_turn, sides
 from examples.code import tpcds_generate, tpcds_queries
 from sparkeks.features.comet import settings as comet
 from sparkeks.image import context, maven
-from sparkeks.jobs import defaults
-from sparkeks.jobs.run import local, local_libraries
+from sparkeks.jobs.complete import defaults
 from sparkeks.model.image import CONNECTORS_FOLDER
 from sparkeks.model.runtime import LATEST_RUNTIME
+from sparkeks.run.local import local_libraries, local_spark
 
 # Every tenth, so that none was picked for how it responds.
 QUERIES = ",".join(f"q{number}" for number in range(5, 100, 10))
@@ -31,7 +31,7 @@ def run_query(spark: SparkSession, text: str) -> str:
 
 def on_comet() -> dict[str, str]:
     """As completion sets it up, with the heap, off-heap memory and further overhead in the other side's heap."""
-    libraries = local_libraries.installed(LATEST_RUNTIME, local.spark_home() / "jars", print)
+    libraries = local_libraries.installed(LATEST_RUNTIME, local_spark.spark_home() / "jars", print)
     conf = {
         "spark.plugins": comet.PLUGIN,
         "spark.driver.memory": f"{(HEAP_MIB - comet.NATIVE_MIB) // 2}m",

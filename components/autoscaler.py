@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import pulumi
 import pulumi_aws as aws
 
-from sparkeks.model import names, pins
+from sparkeks.base import names
+from sparkeks.model import pins
 from sparkeks.model.aws import node_groups
 from sparkeks.model.aws.user_data import join_settings, pool_user_data
-from sparkeks.model.charts import autoscalers
+from sparkeks.model.kubernetes import autoscalers
 from sparkeks.model.platform import Pool
 from sparkeks.model.stack import Stack
 

@@ -7,7 +7,7 @@ import pulumi
 import pulumi_aws as aws
 import pulumi_kubernetes as k8s
 
-from sparkeks.model import names
+from sparkeks.base import names
 from sparkeks.model.aws import addons, iam, kms
 from sparkeks.model.aws.node_groups import ami_type
 from sparkeks.model.aws.storage_class import storage_class

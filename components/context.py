@@ -9,11 +9,11 @@ import pulumi
 import pulumi_aws as aws
 import pulumi_kubernetes as k8s
 
+from sparkeks.base.findings import UserError
+from sparkeks.base.names import CLUSTER_TAG, MONITORING_NAMESPACE
 from sparkeks.model.aws.iam import Scope
-from sparkeks.model.charts.ingress import INGRESS_CLASS
 from sparkeks.model.deferred import TOKEN, outputs_in
-from sparkeks.model.findings import UserError
-from sparkeks.model.names import CLUSTER_TAG, MONITORING_NAMESPACE
+from sparkeks.model.kubernetes.ingress import INGRESS_CLASS
 from sparkeks.model.settings import StorageSettings
 
 

@@ -7,9 +7,9 @@ from typing import Any, cast
 import pulumi
 import pulumi_kubernetes as k8s
 
-from sparkeks.model import names
-from sparkeks.model.charts import dispatcher
-from sparkeks.model.charts.namespaces import peer
+from sparkeks.base import names
+from sparkeks.model.kubernetes import dispatcher
+from sparkeks.model.kubernetes.namespaces import peer
 from sparkeks.model.stack import Stack
 
 from .context import ClusterRef

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 import pulumi
 import pulumi_aws as aws
 
-from sparkeks.model import names, pins
+from sparkeks.base import names
+from sparkeks.model import pins
 from sparkeks.model.aws import access
 from sparkeks.model.aws.node_groups import check_group_count
-from sparkeks.model.charts.ingress import INGRESS_CLASS
-from sparkeks.model.charts.namespaces import prometheus_namespace
-from sparkeks.model.claims import claims
+from sparkeks.model.kubernetes.claims import claims
+from sparkeks.model.kubernetes.ingress import INGRESS_CLASS
+from sparkeks.model.kubernetes.namespaces import prometheus_namespace
 from sparkeks.model.settings import ExistingVpc
 from sparkeks.model.stack import Stack
 from sparkeks.providers.existing import Claim, ClaimProvider, Membership, MembershipProvider

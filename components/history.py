@@ -7,9 +7,9 @@ from typing import Any, cast
 import pulumi
 import pulumi_kubernetes as k8s
 
-from sparkeks.model import names
-from sparkeks.model.charts import history
-from sparkeks.model.charts.namespaces import NGINX, peer
+from sparkeks.base import names
+from sparkeks.model.kubernetes import history
+from sparkeks.model.kubernetes.namespaces import NGINX, peer
 from sparkeks.model.platform import Team
 from sparkeks.model.runtime import RELEASED_RUNTIME, Runtime
 

@@ -8,9 +8,9 @@ import pulumi
 import pulumi_aws as aws
 import pulumi_kubernetes as k8s
 
-from sparkeks.model.charts import ingress
-from sparkeks.model.charts.namespaces import NGINX
-from sparkeks.model.findings import UserError
+from sparkeks.base.findings import UserError
+from sparkeks.model.kubernetes import ingress
+from sparkeks.model.kubernetes.namespaces import NGINX
 from sparkeks.model.settings import IngressSettings
 from sparkeks.model.stack import Stack
 from sparkeks.providers.password import Password

@@ -13,7 +13,7 @@ import pulumi_kubernetes as k8s
 from sparkeks.model import pins
 from sparkeks.model.aws import iam, karpenter, karpenter_iam
 from sparkeks.model.aws.storage_class import SCRATCH_TAG
-from sparkeks.model.charts import autoscalers
+from sparkeks.model.kubernetes import autoscalers
 from sparkeks.model.stack import Stack
 
 from .context import ClusterRef, resolved

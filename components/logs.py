@@ -3,8 +3,9 @@
 import pulumi
 import pulumi_aws as aws
 
-from sparkeks.model import names, pins
-from sparkeks.model.charts import logs
+from sparkeks.base import names
+from sparkeks.model import pins
+from sparkeks.model.kubernetes import logs
 
 from .iam import PodRole, PodRoleArgs
 from .release import ChartArgs, install_chart

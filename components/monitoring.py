@@ -6,12 +6,12 @@ import pulumi
 import pulumi_aws as aws
 import pulumi_kubernetes as k8s
 
-from sparkeks.model import names
-from sparkeks.model.charts import gpus, monitoring
-from sparkeks.model.charts.alerts import rule_groups
-from sparkeks.model.charts.dashboards import dashboards
-from sparkeks.model.charts.monitors import pod_monitors
-from sparkeks.model.charts.namespaces import NGINX, peer
+from sparkeks.base import names
+from sparkeks.model.kubernetes import gpus, monitoring
+from sparkeks.model.kubernetes.alerts import rule_groups
+from sparkeks.model.kubernetes.dashboards import dashboards
+from sparkeks.model.kubernetes.monitors import pod_monitors
+from sparkeks.model.kubernetes.namespaces import NGINX, peer
 from sparkeks.providers.password import Password
 
 from .context import ClusterRef

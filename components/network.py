@@ -7,8 +7,8 @@ from functools import partial
 import pulumi
 import pulumi_aws as aws
 
+from sparkeks.base.names import ZONES_TAG
 from sparkeks.model.aws.subnets import split
-from sparkeks.model.names import ZONES_TAG
 from sparkeks.model.settings import ExistingVpc, NetworkSettings
 
 from .context import Cloud, resolved, resolved_list

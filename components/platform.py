@@ -10,14 +10,14 @@ import pulumi
 from pulumi.runtime.config import get_config_env
 from pydantic import ValidationError
 
-from sparkeks.model import names
+from sparkeks.base import names
+from sparkeks.base.findings import UserError
 from sparkeks.model.aws.immutable_settings import fixed_settings
-from sparkeks.model.findings import UserError
 from sparkeks.model.platform import Platform, Pool
-from sparkeks.model.pool_rules import check_pool
 from sparkeks.model.project import load_stack
+from sparkeks.model.rules.pools import check_pool
+from sparkeks.model.rules.stack import check_stack
 from sparkeks.model.stack import Stack
-from sparkeks.model.validate import check_stack
 from sparkeks.providers.guard import Guard, GuardProvider
 from sparkeks.providers.teardown import Gate, GateProvider
 

@@ -8,9 +8,9 @@ import pulumi
 import pulumi_kubernetes as k8s
 from pulumi.runtime.config import get_config_secret_keys_env
 
-from sparkeks.model.charts.common import Values
-from sparkeks.model.charts.namespaces import chart_namespace, network_policy
-from sparkeks.model.charts.release import final_values, source
+from sparkeks.model.kubernetes.common import Values
+from sparkeks.model.kubernetes.namespaces import chart_namespace, network_policy
+from sparkeks.model.kubernetes.release import final_values, source
 from sparkeks.model.stack import Stack
 
 from .context import ClusterRef

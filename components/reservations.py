@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pulumi
 
 from sparkeks.model.platform import Pool, Reservation
-from sparkeks.model.reservation_rules import unusable
+from sparkeks.model.rules.reservations import unusable
 from sparkeks.providers.reservations import Reservations, ReservationsProvider
 
 from .context import Cloud

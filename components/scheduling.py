@@ -7,8 +7,8 @@ import pulumi
 import pulumi_kubernetes as k8s
 
 from sparkeks.model import pins
-from sparkeks.model.charts import gpus, spark_operator, yunikorn
-from sparkeks.model.charts.namespaces import peer
+from sparkeks.model.kubernetes import gpus, spark_operator, yunikorn
+from sparkeks.model.kubernetes.namespaces import peer
 from sparkeks.model.stack import Stack
 
 from .context import ClusterRef

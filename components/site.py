@@ -7,10 +7,10 @@ from typing import Any
 import pulumi
 import pulumi_aws as aws
 
+from sparkeks.base.findings import UserError
+from sparkeks.base.names import CLUSTER_TAG, ZONES_TAG
 from sparkeks.model.aws.zones import site_zones
 from sparkeks.model.deferred import is_deferred
-from sparkeks.model.findings import UserError
-from sparkeks.model.names import CLUSTER_TAG, ZONES_TAG
 from sparkeks.model.settings import ExistingVpc
 from sparkeks.model.stack import Stack
 

@@ -7,7 +7,7 @@ import pulumi
 import pulumi_aws as aws
 import pulumi_kubernetes as k8s
 
-from sparkeks.model import names
+from sparkeks.base import names
 from sparkeks.model.aws import team_role, tenancy
 from sparkeks.model.aws.iam import Statement
 from sparkeks.model.platform import Team, read_platform

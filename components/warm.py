@@ -8,8 +8,8 @@ from typing import Any, cast
 import pulumi
 import pulumi_kubernetes as k8s
 
-from sparkeks.model import names
-from sparkeks.model.charts import warm
+from sparkeks.base import names
+from sparkeks.model.kubernetes import warm
 from sparkeks.model.platform import Pool, Warm
 from sparkeks.model.stack import Stack
 from sparkeks.model.warm import warm_zones

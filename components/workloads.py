@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pulumi
 
-from sparkeks.model.charts.history import placement
+from sparkeks.model.kubernetes.history import placement
 from sparkeks.model.stack import Stack
 
 from .context import ClusterRef

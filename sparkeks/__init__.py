@@ -4,11 +4,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sparkeks.base.findings import Finding, InputError, UserError
     from sparkeks.client import CheckResult, Client
-    from sparkeks.jobs.listener import Listener
-    from sparkeks.jobs.live.apps import NameInUse, NoSuchJob
-    from sparkeks.jobs.run.handle import JobFailed, Run
-    from sparkeks.model.findings import Finding, InputError, UserError
+    from sparkeks.cluster.apps import NameInUse, NoSuchJob
+    from sparkeks.run.handle import JobFailed, Run
+    from sparkeks.run.listener import Listener
 
 __all__ = [
     "CheckResult",
@@ -23,7 +23,7 @@ __all__ = [
     "UserError",
 ]
 # The quickest to import come first.
-_MODULES = ("model.findings", "client", "jobs.live.apps", "jobs.run.handle")
+_MODULES = ("base.findings", "client", "cluster.apps", "run.handle")
 
 
 def __getattr__(name: str) -> Any:

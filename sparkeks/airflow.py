@@ -8,9 +8,9 @@ from typing import Any
 from airflow.sdk import BaseOperator
 
 from sparkeks.client import Client
-from sparkeks.jobs.listener import Listener
-from sparkeks.jobs.live.apps import NameInUse
-from sparkeks.jobs.run.handle import JobFailed, Run
+from sparkeks.cluster.apps import NameInUse
+from sparkeks.run.handle import JobFailed, Run
+from sparkeks.run.listener import Listener
 
 # On a job whose end a task has seen. One without it has lost its worker, and the next try takes it over.
 _SEEN = "sparkeks/airflow-saw-end"

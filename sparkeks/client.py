@@ -11,30 +11,31 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from sparkeks.base.amounts import counted
+from sparkeks.base.findings import Finding, InputError, UserError, has_errors
+from sparkeks.base.shipped import shipped
+from sparkeks.base.yamlfile import dump_yaml
+from sparkeks.cluster.connect import Connection, Target, connect
 from sparkeks.features import GPU_ENGINE
 from sparkeks.jobs import rules, workflow
-from sparkeks.jobs.format import counted
-from sparkeks.jobs.listener import Listener
-from sparkeks.jobs.live.connect import Connection, Target, connect
-from sparkeks.jobs.load import Loaded
-from sparkeks.jobs.options import BadOption, JobOptions, job_options
-from sparkeks.jobs.program import program_platform
+from sparkeks.jobs.load.job_file import Loaded
+from sparkeks.jobs.load.options import BadOption, JobOptions, job_options
 from sparkeks.jobs.review import Review
 from sparkeks.jobs.session import IDLE, default_name
-from sparkeks.model.findings import Finding, InputError, UserError, has_errors
 from sparkeks.model.platform import Platform
-from sparkeks.model.program import builds_own_stack
-from sparkeks.model.project import find_project, load_stack, selected_stack, shipped
-from sparkeks.model.yamlfile import dump_yaml
+from sparkeks.model.project import find_project, load_stack, selected_stack
+from sparkeks.model.project.program import builds_own_stack
+from sparkeks.run.listener import Listener
+from sparkeks.run.program import program_platform
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-    from sparkeks.jobs.live.apps import App
-    from sparkeks.jobs.live.listing import Listing
-    from sparkeks.jobs.report.costs import Costs
-    from sparkeks.jobs.report.summary import Report
-    from sparkeks.jobs.run.handle import Run
+    from sparkeks.cluster.apps import App
+    from sparkeks.cluster.listing import Listing
+    from sparkeks.report.costs import Costs
+    from sparkeks.report.summary import Report
+    from sparkeks.run.handle import Run
 
 File = str | Path
 _FOR_A_CLUSTER = ("mig", "zone", "priority", "timeout", "retries", "secret", "unique")
@@ -134,7 +135,7 @@ class Client:
         platform = connection.platform if connection else self._offline(zones=False)[1]
         prepared = workflow.prepare(loaded, platform, flags, uploads=upload).unless_wrong()
         if connection and upload:
-            from sparkeks.jobs.run import submit
+            from sparkeks.run import submit
 
             prepared = submit.with_packages(connection, prepared, flags, self._listener.say)
             prepared = submit.upload(connection, prepared, self._listener.say)
@@ -154,8 +155,8 @@ class Client:
         return self._submit(workflow.load(file, flags), flags, replace)
 
     def _submit(self, loaded: Loaded, flags: JobOptions, replace: bool) -> list["Run"]:
-        from sparkeks.jobs.run import submit
-        from sparkeks.jobs.run.handle import Run
+        from sparkeks.run import submit
+        from sparkeks.run.handle import Run
 
         connection = self._connect(loaded.jobs[0].namespace)
         prepared = workflow.prepare(loaded, connection.platform, flags, uploads=True).unless_wrong()
@@ -164,7 +165,7 @@ class Client:
 
     def run_locally(self, file: File, *, explain_gpu: bool = False, **options: Any) -> bool:
         """Whether the job succeeded on this machine's Spark. Its output goes where this process's does."""
-        from sparkeks.jobs.run import explain, local
+        from sparkeks.run.local import explain, local_spark
 
         flags = self._options(options)
         if flags.engine == GPU_ENGINE and not explain_gpu:
@@ -193,7 +194,7 @@ class Client:
                 succeeded, explanation = explain.explain_gpu(job, stack, self._listener.say)
                 self._listener.write(f"\n{explanation}\n".encode() if explanation else b"")
             else:
-                succeeded = local.run_locally(job, stack, self._listener.say)
+                succeeded = local_spark.run_locally(job, stack, self._listener.say)
             results.append(succeeded)
         return all(results)
 
@@ -201,7 +202,7 @@ class Client:
         self, idle: str, given: Mapping[str, Any], *, start: bool = True
     ) -> tuple[Connection, "App", dict[str, str]]:
         """Find or start the session. The last result has the given settings that a running one lacks."""
-        from sparkeks.jobs.run import session_settings, sessions
+        from sparkeks.run import session_settings, sessions
 
         flags = self._options(given)
         name, connection = flags.name or default_name(), self._connect(flags.team or "")
@@ -218,8 +219,8 @@ class Client:
 
     def start_session(self, *, idle: str = IDLE, wait: bool = True, **options: Any) -> "Run":
         """Starts a Spark Connect server as a job, unless one of that name is running. It ends after `idle` unused."""
-        from sparkeks.jobs.run import session_settings, sessions
-        from sparkeks.jobs.run.handle import Run
+        from sparkeks.run import session_settings, sessions
+        from sparkeks.run.handle import Run
 
         connection, app, lacking = self._session(idle, options)
         session_settings.refuse(app, lacking)
@@ -229,7 +230,7 @@ class Client:
 
     def session(self, *, idle: str = IDLE, **options: Any) -> "SparkSession":
         """A new client of that server, with the settings in `conf`. Its `stop()` leaves the server running."""
-        from sparkeks.jobs.run import session_settings, sessions
+        from sparkeks.run import session_settings, sessions
 
         sessions.require_client()
         connection, app, lacking = self._session(idle, options)
@@ -241,14 +242,14 @@ class Client:
         self, name: str | None = None, *, port: int | None = None
     ) -> "AbstractContextManager[tuple[str, Callable[[], None]]]":
         """For any other client: a block with a running session's address, and a function that waits for its end."""
-        from sparkeks.jobs.run import sessions
+        from sparkeks.run import sessions
 
         connection, app, _ = self._session(IDLE, {"name": name}, start=False)
         return sessions.address(connection, sessions.wait_until_ready(connection, app, self._listener), port)
 
     def stop_session(self, name: str | None = None) -> str:
         """Returns its name."""
-        from sparkeks.jobs.live.apps import stop
+        from sparkeks.cluster.apps import stop
 
         connection, app, _ = self._session(IDLE, {"name": name}, start=False)
         stop(connection.kube, app)
@@ -256,13 +257,13 @@ class Client:
 
     def find(self, name: str) -> "Run":
         """A job or a schedule in the cluster. The name that several runs share stands for the newest."""
-        from sparkeks.jobs.live.apps import find_app
-        from sparkeks.jobs.run.handle import Run
+        from sparkeks.cluster.apps import find_app
+        from sparkeks.run.handle import Run
 
         return Run(self._connect(), find_app(self._connect(), name), self._listener)
 
     def jobs(self) -> "Listing":
-        from sparkeks.jobs.live.listing import listing
+        from sparkeks.cluster.listing import listing
 
         return listing(self._connect())
 
@@ -272,7 +273,7 @@ class Client:
 
     def log_pieces(self, name: str, *, executor: str | int | None = None, tail: int | None = None) -> Iterable[bytes]:
         """The same, for a log that is too large to hold."""
-        from sparkeks.jobs.live.podlog import job_log
+        from sparkeks.cluster.podlog import job_log
 
         return job_log(self._connect(), name, None if executor is None else str(executor), tail)
 
@@ -289,18 +290,18 @@ class Client:
 
     def examine(self, name: str) -> tuple[list[Finding], str]:
         """The same, and a few words on what was examined."""
-        from sparkeks.jobs.doctor.cluster import diagnose_named
+        from sparkeks.doctor.cluster import diagnose_named
 
         return diagnose_named(self._connect(), name)
 
     def report(self, name: str, *, price: Mapping[str, float] = {}) -> "Report":
-        from sparkeks.jobs.report.locate import report_of
+        from sparkeks.report.logs.locate import report_of
 
         return report_of(self._connect(), name, price)
 
     def costs(
         self, since: str = "30d", by: Literal["team", "job"] = "job", *, price: Mapping[str, float] = {}
     ) -> "Costs":
-        from sparkeks.jobs.report.costs import costs
+        from sparkeks.report.costs import costs
 
         return costs(self._connect(), since, by, price)

@@ -2,7 +2,7 @@
 
 import shutil
 
-from sparkeks.model.project import shipped
+from sparkeks.base.shipped import shipped
 
 
 def copy_project(folder):

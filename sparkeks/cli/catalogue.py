@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from sparkeks.catalogue_refresh import refresh_catalogue
+from sparkeks.base.findings import UserError
 from sparkeks.cli.common import StackOption, own_project
 from sparkeks.model.aws.login import stack_login
 from sparkeks.model.catalogue import DEFAULT_PRICES_REGION, FILE_NAME, load_catalogue
-from sparkeks.model.findings import UserError
 from sparkeks.model.project import aws_settings
+from sparkeks.preflight.catalogue_refresh import refresh_catalogue
 
 
 def catalogue(

@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
+from sparkeks.base.amounts import counted
+from sparkeks.base.findings import Finding, has_errors
 from sparkeks.cli.common import (
     JsonOption,
     StackOption,
@@ -16,9 +18,7 @@ from sparkeks.cli.job_command import JobCommand
 from sparkeks.cli.job_flags import Options, with_job_flags
 from sparkeks.cli.target import ContextOption, KubeconfigOption
 from sparkeks.cli.terminal import open_client
-from sparkeks.jobs.format import counted
 from sparkeks.jobs.summary import describe
-from sparkeks.model.findings import Finding, has_errors
 
 COMMAND = JobCommand
 

@@ -11,9 +11,10 @@ from typing import Annotated, Any
 
 import typer
 
-from sparkeks.model.findings import Finding, InputError, UserError
-from sparkeks.model.program import builds_own_stack
-from sparkeks.model.project import aws_settings, find_project, load_stack, selected_stack, shipped
+from sparkeks.base.findings import Finding, InputError, UserError
+from sparkeks.base.shipped import shipped
+from sparkeks.model.project import aws_settings, find_project, load_stack, selected_stack
+from sparkeks.model.project.program import builds_own_stack
 from sparkeks.model.stack import Stack
 
 StackOption = Annotated[

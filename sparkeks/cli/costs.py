@@ -5,13 +5,13 @@ from typing import Annotated, Literal
 
 import typer
 
+from sparkeks.base.durations import parse_duration
 from sparkeks.cli.common import JsonOption, StackOption, errors_as_json, print_json
 from sparkeks.cli.report import PriceOption, parse_prices, warn_of_unused
 from sparkeks.cli.target import ContextOption, KubeconfigOption, TeamOption, target
-from sparkeks.jobs.live.connect import connect
-from sparkeks.jobs.report.costs import costs as total_costs
-from sparkeks.jobs.report.costs_text import describe_costs
-from sparkeks.model.durations import parse_duration
+from sparkeks.cluster.connect import connect
+from sparkeks.report.costs import costs as total_costs
+from sparkeks.report.costs_text import describe_costs
 
 
 def costs(

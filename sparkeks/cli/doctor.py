@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
+from sparkeks.base.amounts import counted
+from sparkeks.base.findings import has_errors
 from sparkeks.cli.common import JsonOption, StackOption, errors_as_json, findings_json, print_findings, print_json
 from sparkeks.cli.target import ContextOption, KubeconfigOption, TeamOption
 from sparkeks.cli.terminal import open_client
-from sparkeks.jobs.doctor.logfile import diagnose_log
-from sparkeks.jobs.format import counted
-from sparkeks.model.findings import has_errors
+from sparkeks.doctor.logfile import diagnose_log
 
 
 def doctor(

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
+from sparkeks.base.findings import UserError, one_of
 from sparkeks.cli.common import StackOption, open_stack
 from sparkeks.image import build as image_build
 from sparkeks.image.context import context
-from sparkeks.model.findings import UserError, one_of
 from sparkeks.model.runtime import RUNTIMES, ImageKey, line_of
 
 

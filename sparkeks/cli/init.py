@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sparkeks.scaffold import write_project
+from sparkeks.model.project.scaffold import write_project
 
 
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")]) -> None:

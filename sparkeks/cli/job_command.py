@@ -6,8 +6,8 @@ from typing import Any
 import typer
 from typer.core import TyperCommand
 
-from sparkeks.jobs.options import SPARK_SUBMIT_ONLY
-from sparkeks.model.findings import closest
+from sparkeks.base.findings import closest
+from sparkeks.jobs.load.options import SPARK_SUBMIT_ONLY
 
 ARGUMENT_FLAG = "--job-argument"
 # After the file, these are likelier a flag in the wrong place, or a pattern that the shell has expanded.

@@ -4,12 +4,12 @@ from dataclasses import asdict
 
 import typer
 
+from sparkeks.base.amounts import counted, cpu
+from sparkeks.base.durations import duration
 from sparkeks.cli.common import JsonOption, StackOption, errors_as_json, print_json
 from sparkeks.cli.target import ContextOption, KubeconfigOption, TeamOption
 from sparkeks.cli.terminal import open_client
-from sparkeks.jobs.format import counted, cpu
-from sparkeks.jobs.live.listing import JobInfo, TeamInfo
-from sparkeks.model.durations import duration
+from sparkeks.cluster.listing import JobInfo, TeamInfo
 
 
 def jobs(

@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 import sparkeks
-from sparkeks.model.findings import UserError
+from sparkeks.base.findings import UserError
 
 # Each is a module beside this one, with a function of the same name or a Typer named `app`.
 # Its `COMMAND`, if any, is the class that parses it.

@@ -19,8 +19,8 @@ from sparkeks.cli.common import (
     project_folder,
 )
 from sparkeks.model.prices import other_region
-from sparkeks.model.program import builds_own_stack
 from sparkeks.model.project import load_stack, selected_stack
+from sparkeks.model.project.program import builds_own_stack
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import typer
 
+from sparkeks.base.findings import has_errors
 from sparkeks.cli.common import (
     JsonOption,
     StackOption,
@@ -11,7 +12,6 @@ from sparkeks.cli.common import (
     print_findings,
     print_json,
 )
-from sparkeks.model.findings import has_errors
 from sparkeks.preflight import checks
 
 

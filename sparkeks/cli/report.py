@@ -8,16 +8,16 @@ from typing import Annotated
 
 import typer
 
+from sparkeks.base.findings import UserError
 from sparkeks.cli.common import JsonOption, StackOption, errors_as_json, print_json
 from sparkeks.cli.target import ContextOption, KubeconfigOption, TeamOption, target
-from sparkeks.jobs.live.connect import connect
-from sparkeks.jobs.report.compare import compare
-from sparkeks.jobs.report.locate import History, history_of, run_at
-from sparkeks.jobs.report.page import page
-from sparkeks.jobs.report.pricing import PriceList
-from sparkeks.jobs.report.summary import summarise
-from sparkeks.jobs.report.text import describe
-from sparkeks.model.findings import UserError
+from sparkeks.cluster.connect import connect
+from sparkeks.report.compare import compare
+from sparkeks.report.logs.locate import History, history_of, run_at
+from sparkeks.report.page import page
+from sparkeks.report.pricing import PriceList
+from sparkeks.report.summary import summarise
+from sparkeks.report.text import describe
 
 PriceOption = Annotated[
     list[str] | None,

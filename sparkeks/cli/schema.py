@@ -3,7 +3,7 @@
 import typer
 
 from sparkeks.cli.common import own_project
-from sparkeks.model.reference import write_schemas
+from sparkeks.model.project.reference import write_schemas
 
 
 def schema() -> None:

@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sparkeks.base.findings import UserError
 from sparkeks.cli.common import StackOption, exit_in_order, findings_on_error, print_findings
 from sparkeks.cli.job_flags import IdleOption, Options, with_job_flags
 from sparkeks.cli.target import ContextOption, KubeconfigOption
 from sparkeks.cli.terminal import open_client
-from sparkeks.jobs import sql_file, sql_tables
-from sparkeks.jobs.options import job_options
+from sparkeks.in_driver import sql_tables
+from sparkeks.in_driver.sql import Invalid, Script, is_whole, lookup_in
+from sparkeks.jobs.load import sql_file
+from sparkeks.jobs.load.options import job_options
 from sparkeks.jobs.session import IDLE, NOT_FOR_A_SESSION
-from sparkeks.jobs.sql import Invalid, Script, is_whole, lookup_in
-from sparkeks.model.findings import UserError
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

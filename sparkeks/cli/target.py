@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from sparkeks.jobs.live.connect import Target
+from sparkeks.cluster.connect import Target
 
 AppArgument = Annotated[str, typer.Argument(metavar="APP", help="The job's name, as `sparkeks jobs` lists it.")]
 TeamOption = Annotated[

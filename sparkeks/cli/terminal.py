@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from sparkeks.base.findings import Finding
 from sparkeks.cli.common import print_findings
 from sparkeks.cli.target import target
 from sparkeks.client import Client
-from sparkeks.jobs.listener import Listener
-from sparkeks.model.findings import Finding
+from sparkeks.run.listener import Listener
 
 if TYPE_CHECKING:
-    from sparkeks.jobs.run.handle import Run
+    from sparkeks.run.handle import Run
 
 INTERRUPTED = 130
 
@@ -50,7 +50,7 @@ def open_client(stack: str | None, kubeconfig: Path | None, context: str | None,
 
 def follow(client: Client, run: "Run", *, full_log: bool, tail: int | None = None) -> bool:
     """Whether the job succeeded. Ctrl-C leaves it running."""
-    from sparkeks.jobs.run.handle import JobFailed
+    from sparkeks.run.handle import JobFailed
 
     same = f"{run.name}{client.target.flags()}"
     try:

@@ -8,8 +8,8 @@ import typer
 
 from sparkeks.cli.common import StackOption, until_interrupted
 from sparkeks.cli.target import ContextOption, KubeconfigOption, TeamOption, target
-from sparkeks.jobs.live.connect import connect
-from sparkeks.jobs.live.ui import find_ui, forwarded
+from sparkeks.cluster.connect import connect
+from sparkeks.cluster.ui import find_ui, forwarded
 
 
 def ui(

@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 
+from sparkeks.base import names
+from sparkeks.base.durations import moments
 from sparkeks.dispatcher.api import UNANSWERED, Api, Mirror, Refused, app_path, pod_path
 from sparkeks.dispatcher.claims import Attempt
 from sparkeks.dispatcher.config import Config
 from sparkeks.dispatcher.objects import ADMITTED, HAD_EXECUTOR, App, Json, Pod, Record, Stored
 from sparkeks.dispatcher.supervision import BACK_OFF_S
-from sparkeks.model import names
-from sparkeks.model.durations import moments
 
 
 def stamp(seconds: float) -> str:

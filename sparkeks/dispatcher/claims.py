@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from sparkeks.base import names
 from sparkeks.dispatcher.admission import Claim, Rank, State
 from sparkeks.dispatcher.config import Config
 from sparkeks.dispatcher.ledger import Pods
 from sparkeks.dispatcher.objects import App, Groups, Pod, Shape
-from sparkeks.model import names
 
 _NORMAL = names.PRIORITIES.index("normal")
 

@@ -1,14 +1,14 @@
-"""The dispatcher's settings, as `model/charts/dispatcher.py` writes them, and what a pod costs in each pool."""
+"""The dispatcher's settings, as `model/kubernetes/dispatcher.py` writes them, and what a pod costs in each pool."""
 
 import functools
 from collections.abc import Iterator
 from datetime import UTC, tzinfo
 from zoneinfo import ZoneInfo
 
+from sparkeks.base import names
+from sparkeks.base.selectors import tolerates
 from sparkeks.dispatcher.ledger import Amount, Limits
 from sparkeks.dispatcher.objects import Json, Shape
-from sparkeks.model import names
-from sparkeks.model.selectors import tolerates
 
 Costs = tuple[tuple[str, Amount], ...]
 

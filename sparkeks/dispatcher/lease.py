@@ -3,8 +3,8 @@
 import time
 from datetime import UTC, datetime
 
+from sparkeks.base import names
 from sparkeks.dispatcher.api import Api, Refused
-from sparkeks.model import names
 
 _PATH = f"/apis/coordination.k8s.io/v1/namespaces/{names.DISPATCHER_NAMESPACE}/leases/{names.DISPATCHER}"
 DURATION_S = 20

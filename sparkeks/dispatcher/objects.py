@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 
+from sparkeks.base import names
+from sparkeks.base.durations import parse_duration
+from sparkeks.base.selectors import Requirement
+from sparkeks.base.sizes import quantity_mib, quantity_millicores
 from sparkeks.dispatcher.ledger import NOTHING, Amount
-from sparkeks.model import names
-from sparkeks.model.durations import parse_duration
-from sparkeks.model.selectors import Requirement
-from sparkeks.model.sizes import quantity_mib, quantity_millicores
 
 Json = dict[str, Any]
 T = TypeVar("T")

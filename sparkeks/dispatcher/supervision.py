@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
+from sparkeks.base import names
+from sparkeks.base.durations import duration
 from sparkeks.dispatcher.admission import Decision
 from sparkeks.dispatcher.claims import Attempt, Demand
 from sparkeks.dispatcher.objects import App, Json, Pod
-from sparkeks.model import names
-from sparkeks.model.durations import duration
 
 # Less than the 15 minutes after which YuniKorn would start the driver without its gang.
 GANG_TIMEOUT_S = 12 * 60

@@ -1,9 +1,9 @@
 """Delta Lake."""
 
+from sparkeks.base import names
+from sparkeks.base.findings import Cause
 from sparkeks.features.connector import Connector, extend
 from sparkeks.features.feature import Feature
-from sparkeks.model import names
-from sparkeks.model.findings import Cause
 from sparkeks.model.runtime import Jar, Runtime, line_of, spark_line_in_name, version_numbers
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.images import has_class

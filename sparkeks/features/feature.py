@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from sparkeks.base.findings import Cause, Rule
 from sparkeks.features.connector import Connector
-from sparkeks.model.findings import Cause, Rule
 from sparkeks.model.runtime import Jar, Runtime
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.readers import Reader

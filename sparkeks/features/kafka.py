@@ -1,8 +1,8 @@
 """Spark's Kafka data source, and Amazon MSK's sign-in with IAM."""
 
+from sparkeks.base.findings import Cause
 from sparkeks.features.connector import Connector, add_jar, in_both_images, sparks_own
 from sparkeks.features.feature import Feature
-from sparkeks.model.findings import Cause
 from sparkeks.model.runtime import Jar, Runtime
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.images import artifacts

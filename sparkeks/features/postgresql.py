@@ -1,8 +1,8 @@
 """PostgreSQL's JDBC driver."""
 
+from sparkeks.base.findings import Cause
 from sparkeks.features.connector import Connector
 from sparkeks.features.feature import Feature
-from sparkeks.model.findings import Cause
 from sparkeks.model.runtime import Jar, Runtime
 
 _NAME = "postgresql"

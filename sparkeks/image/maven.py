@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from sparkeks.model.findings import UserError
+from sparkeks.base.findings import UserError
 from sparkeks.model.image import CONNECTORS_FOLDER
 from sparkeks.model.runtime import Jar
 

@@ -1,1 +1,1 @@
-"""Load, complete, check, place, follow, diagnose and report on Spark jobs."""
+"""Loads, completes, places and checks a job, without a cluster."""

@@ -5,13 +5,14 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from sparkeks import features
+from sparkeks.base.findings import Finding, has_errors, one_of
 from sparkeks.jobs import checks, rules
 from sparkeks.jobs.checks import files, fit, gpus, overlap
 from sparkeks.jobs.complete import (
     admission,
     basics,
     engine,
-    flags,
+    flag_precedence,
     foreign,
     gang,
     gpu,
@@ -26,10 +27,9 @@ from sparkeks.jobs.complete import (
     values,
     writable,
 )
-from sparkeks.jobs.offers import Offers
-from sparkeks.jobs.place import Nodes
-from sparkeks.jobs.schema import conform
-from sparkeks.model.findings import Finding, has_errors, one_of
+from sparkeks.jobs.load.schema import conform
+from sparkeks.jobs.placement.offers import Offers
+from sparkeks.jobs.placement.place import Nodes
 from sparkeks.model.platform import Platform, Team
 from sparkeks.spec import pods
 from sparkeks.spec.draft import Draft
@@ -152,11 +152,11 @@ def review(
 
 def _complete(draft: Draft, offers: Offers, zone: str | None, pin_zone: bool) -> bool:
     """Whether every value that the pods' sizes depend on could be read."""
-    flags.override(draft)
+    flag_precedence.override(draft)
     placeholders.fill(draft)
     sized = values.normalise(draft) and not any(finding.code == "wrong-type" for finding in draft.findings)
     engine.fill_named(draft)
-    flags.adapt(draft)
+    flag_precedence.adapt(draft)
     rewrites.normalise(draft)
     foreign.adapt(draft)
     basics.fill(draft)

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
+from sparkeks.base.findings import Finding, Rule
 from sparkeks.features import FEATURES
-from sparkeks.model.findings import Finding, Rule
 from sparkeks.spec.spelling import likely
 
 SECTIONS: dict[str, Sequence[Rule]] = {

@@ -3,13 +3,14 @@
 import getpass
 from dataclasses import replace
 
-from sparkeks.jobs import session_server, workflow
-from sparkeks.jobs.load import Loaded
-from sparkeks.jobs.options import BadOption, JobOptions
+from sparkeks.base import names
+from sparkeks.base.durations import parse_duration
+from sparkeks.base.findings import UserError
+from sparkeks.in_driver import session_server
+from sparkeks.jobs import workflow
+from sparkeks.jobs.load.job_file import Loaded
+from sparkeks.jobs.load.options import BadOption, JobOptions
 from sparkeks.jobs.workflow import Prepared
-from sparkeks.model import names
-from sparkeks.model.durations import parse_duration
-from sparkeks.model.findings import UserError
 from sparkeks.model.runtime import version_numbers
 from sparkeks.spec.images import runtime_of
 from sparkeks.spec.job import as_name, branch

@@ -1,8 +1,8 @@
 """A review's pods, nodes and cost, for people."""
 
-from sparkeks.jobs.format import amounts, counted
+from sparkeks.base.amounts import amounts, counted
+from sparkeks.base.sizes import Resources
 from sparkeks.jobs.review import Review
-from sparkeks.model.sizes import Resources
 
 
 def describe(review: Review) -> str:

@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from sparkeks.base.findings import Finding, InputError, has_errors
 from sparkeks.jobs import rules
 from sparkeks.jobs.checks import objects
 from sparkeks.jobs.complete.rewrites import SERVER_METADATA
-from sparkeks.jobs.load import Loaded, load_file, load_path
-from sparkeks.jobs.offers import Offers
-from sparkeks.jobs.options import JobOptions
+from sparkeks.jobs.load.job_file import Loaded, load_file, load_path
+from sparkeks.jobs.load.options import JobOptions
+from sparkeks.jobs.placement.offers import Offers
 from sparkeks.jobs.review import Review, review
-from sparkeks.model.findings import Finding, InputError, has_errors
 from sparkeks.model.platform import Platform
 from sparkeks.model.stack import Stack
 from sparkeks.spec.job import Tree, dig

@@ -9,8 +9,8 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from sparkeks.model.findings import Finding, InputError
-from sparkeks.model.sizes import GIB, MIB, Resources, visible_memory_mib
+from sparkeks.base.findings import Finding, InputError
+from sparkeks.base.sizes import GIB, MIB, Resources, visible_memory_mib
 
 FILE_NAME = "catalogue.json"
 SHIPPED = Path(__file__).with_name(FILE_NAME)

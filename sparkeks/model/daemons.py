@@ -1,8 +1,8 @@
 """What the DaemonSets take from each node. Chart values and job placement both read it here."""
 
+from sparkeks.base.sizes import Resources
 from sparkeks.model.enabled import needed_charts
 from sparkeks.model.settings import Settings
-from sparkeks.model.sizes import Resources
 
 # The EKS add-ons' own default requests, summed over each pod's containers.
 ADD_ONS = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sparkeks.model import names
+from sparkeks.base import names
 from sparkeks.model.platform import Team
 
 

@@ -17,8 +17,8 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from pydantic_core import PydanticCustomError
 
+from sparkeks.base.sizes import GIB, parse_quantity
 from sparkeks.model.deferred import OrOutput, is_output
-from sparkeks.model.sizes import GIB, parse_quantity
 
 
 class Model(BaseModel):

@@ -7,10 +7,10 @@ is therefore kept in every class that it applies to.
 import math
 from collections.abc import Iterator, Sequence
 
-from sparkeks.model import names
+from sparkeks.base import names
+from sparkeks.base.sizes import Resources
 from sparkeks.model.platform import Pool
 from sparkeks.model.problem import Problem
-from sparkeks.model.sizes import Resources
 from sparkeks.model.stack import Stack
 
 _CLASSES = {"cpu": ("memory", "compute"), "gpus": names.GPU_CLASSES}

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path, PurePosixPath
 
-from sparkeks.model.project import shipped
+from sparkeks.base.shipped import shipped
 from sparkeks.model.runtime import RUNTIMES
 
 SOURCE = Path(__file__).parent.parent / "image"

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from sparkeks.base.findings import InputError
+from sparkeks.base.yamlfile import parse_documents
 from sparkeks.model.fields import invalid
-from sparkeks.model.findings import InputError
-from sparkeks.model.yamlfile import parse_documents
 
 SCRIPT, NODE_CONFIG, CLOUD_CONFIG = "text/x-shellscript", "application/node.eks.aws", "text/cloud-config"
 BOUNDARY = "sparkeks-part"

@@ -11,12 +11,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from sparkeks.model import names
+from sparkeks.base import names
+from sparkeks.base.findings import UserError
+from sparkeks.base.sizes import GIB, Resources, visible_memory_mib
 from sparkeks.model.catalogue import DEFAULT_PRICES_REGION, InstanceType
-from sparkeks.model.findings import UserError
 from sparkeks.model.pools import MIG_PROFILES, Capacity, NodeClass
 from sparkeks.model.settings import Autoscaler
-from sparkeks.model.sizes import GIB, Resources, visible_memory_mib
 
 VERSION = 1
 _GROUP_CAPACITY = {"spot": "SPOT", "on-demand": "ON_DEMAND"}

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from sparkeks.model.findings import Finding, Severity
-from sparkeks.model.yamlfile import Document, KeyPath
+from sparkeks.base.findings import Finding, Severity
+from sparkeks.base.yamlfile import Document, KeyPath
 
 
 @dataclass(frozen=True)

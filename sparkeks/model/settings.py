@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError
 
+from sparkeks.base.findings import one_of
 from sparkeks.model import pins
 from sparkeks.model.arns import Arn, DatabaseName, KeyArn, OwnDatabaseName, PolicyArn, Region, RoleArn, Secret
 from sparkeks.model.deferred import OrOutput, is_deferred
@@ -22,7 +23,6 @@ from sparkeks.model.fields import (
     matching,
     unquoted,
 )
-from sparkeks.model.findings import one_of
 from sparkeks.model.image_python import PipRequirement
 from sparkeks.model.pools import UserData
 from sparkeks.model.runtime import RELEASED_RUNTIME, RUNTIMES, line_of

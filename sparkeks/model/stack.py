@@ -6,13 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sparkeks.model import names
+from sparkeks.base import names
+from sparkeks.base.findings import Finding
+from sparkeks.base.sizes import quantity_mib
 from sparkeks.model.catalogue import Catalogue, InstanceType, load_catalogue
 from sparkeks.model.daemons import daemon_overhead
 from sparkeks.model.database_folders import own_database_prefix
 from sparkeks.model.enabled import enabled_charts
 from sparkeks.model.existing import ExistingCluster
-from sparkeks.model.findings import Finding
 from sparkeks.model.image_python import package_names, pinned_packages, python_version
 from sparkeks.model.platform import (
     BuiltImage,
@@ -39,7 +40,6 @@ from sparkeks.model.runtime import (
     version_numbers,
 )
 from sparkeks.model.settings import Quota, Settings
-from sparkeks.model.sizes import quantity_mib
 
 # EKS's default quota of managed node groups in a cluster.
 MAX_GROUPS = 30

@@ -7,7 +7,8 @@ from typing import Any
 
 from pulumi import _types
 
-from sparkeks.model import names, pins
+from sparkeks.base import names
+from sparkeks.model import pins
 from sparkeks.model.stack import Stack
 
 ACCOUNT_ID = "000000000000"

@@ -19,10 +19,10 @@ import pulumi
 from pulumi.runtime import config, mocks, settings
 from pulumi.runtime import stack as stack_runtime
 
-from sparkeks.model.findings import Finding, InputError, UserError
+from sparkeks.base.findings import Finding, InputError, UserError
 from sparkeks.model.project import program_file, project_config, project_name
+from sparkeks.model.project.stack_config import is_encrypted
 from sparkeks.model.stack import Stack
-from sparkeks.model.stack_config import is_encrypted
 from sparkeks.plan.account import Answer
 from sparkeks.plan.monitor import MASK, Monitor, Planned
 

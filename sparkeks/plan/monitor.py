@@ -12,7 +12,7 @@ from pulumi import _types
 from pulumi.runtime import mocks, rpc
 from pulumi.runtime.proto import resource_pb2
 
-from sparkeks.model.findings import UserError
+from sparkeks.base.findings import UserError
 from sparkeks.model.stack import Stack
 from sparkeks.plan import control_plane
 from sparkeks.plan.account import Answer, Seen, answers, placeholders

@@ -7,10 +7,10 @@ from typing import Any
 from botocore.config import Config
 from botocore.exceptions import ClientError
 
-from sparkeks.model import names
+from sparkeks.base import names
+from sparkeks.base.findings import Finding, Severity
 from sparkeks.model.aws.login import stack_login
 from sparkeks.model.deferred import is_deferred
-from sparkeks.model.findings import Finding, Severity
 from sparkeks.model.settings import ExistingVpc
 from sparkeks.model.stack import Stack
 from sparkeks.providers.session import session

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 from botocore.exceptions import BotoCoreError, ClientError
 from botocore.parsers import ResponseParserError
 
-from sparkeks.model import names
-from sparkeks.model.findings import Finding, has_errors
+from sparkeks.base import names
+from sparkeks.base.findings import Finding, has_errors
 from sparkeks.model.stack import Stack
 from sparkeks.preflight import existing, local, network, nodes, permissions, quotas, registries
 from sparkeks.preflight.account import Account, Results, error_code, finding

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 
-from sparkeks.model import claims, names, pins
+from sparkeks.base import names
+from sparkeks.base.findings import UserError
+from sparkeks.base.selectors import tolerates
+from sparkeks.model import pins
 from sparkeks.model.aws.karpenter import node_overlays
 from sparkeks.model.aws.kubeconfig import kubeconfig
 from sparkeks.model.aws.login import stack_login
-from sparkeks.model.charts.common import on_system_nodes
-from sparkeks.model.claims import Contents, Object
 from sparkeks.model.deferred import is_deferred
 from sparkeks.model.enabled import needed_charts
 from sparkeks.model.existing import ExistingCluster
-from sparkeks.model.findings import UserError
-from sparkeks.model.selectors import tolerates
+from sparkeks.model.kubernetes import claims
+from sparkeks.model.kubernetes.claims import Contents, Object
+from sparkeks.model.kubernetes.common import on_system_nodes
 from sparkeks.model.stack import Stack
 from sparkeks.preflight.account import Account, Results, finding
 from sparkeks.providers.survey import kubernetes, survey

@@ -8,11 +8,11 @@ from ipaddress import IPv4Network
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from sparkeks.model.findings import Severity
-from sparkeks.model.permission_rules import granted_arns
+from sparkeks.base.findings import Severity
+from sparkeks.base.yamlfile import Document, read_document
 from sparkeks.model.project import NAMESPACE, stack_file
+from sparkeks.model.rules.permissions import granted_arns
 from sparkeks.model.settings import Settings
-from sparkeks.model.yamlfile import Document, read_document
 from sparkeks.preflight.account import Account, Results, finding
 
 _TOOLS: tuple[tuple[str, Severity, str], ...] = (

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from ipaddress import IPv4Network
 
-from sparkeks.model import names
+from sparkeks.base import names
+from sparkeks.base.findings import UserError
 from sparkeks.model.aws.zones import sells, site_zones
-from sparkeks.model.findings import UserError
 from sparkeks.preflight.account import Account, Record, Results, finding, tags
 
 _FILTER_VALUES = 200

@@ -7,7 +7,7 @@ from botocore.exceptions import ClientError
 from sparkeks.model.aws.node_groups import image_parameter
 from sparkeks.model.deferred import is_deferred
 from sparkeks.model.platform import Pool, Reservation
-from sparkeks.model.reservation_rules import from_ec2, unusable
+from sparkeks.model.rules.reservations import from_ec2, unusable
 from sparkeks.preflight.account import Account, Record, Results, error_code, finding
 from sparkeks.providers.reservations import describe
 

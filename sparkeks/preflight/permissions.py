@@ -2,11 +2,11 @@
 
 from botocore.exceptions import ClientError
 
-from sparkeks.model import limit_rules
 from sparkeks.model.arns import Arn
 from sparkeks.model.aws import team_role
 from sparkeks.model.database_folders import readable_folders
 from sparkeks.model.platform import Team
+from sparkeks.model.rules import limits
 from sparkeks.preflight.account import Account, Results, error_code, finding
 from sparkeks.providers import databases as provider
 from sparkeks.providers.database_tables import bucket_of
@@ -84,7 +84,7 @@ def lake_formation(account: Account) -> Results:
 
 def role_policies(account: Account) -> Results:
     stack = account.stack
-    scope = limit_rules.offline_scope(stack)
+    scope = limits.offline_scope(stack)
     ours = {team.name: len(team_role.policies(scope, team).managed) for team in stack.teams}
     needs = {team.name: ours[team.name] + len(set(team.policies)) for team in stack.teams}
     if not any(needs.values()):
@@ -94,7 +94,7 @@ def role_policies(account: Account) -> Results:
     for team, count in needs.items():
         if count > quota:
             message = f"{team}'s role needs {count} managed policies, and the account allows {quota}"
-            yield finding("error", "quota", message, f"{limit_rules.RAISE_ATTACHMENTS} to {count + ours[team]}")
+            yield finding("error", "quota", message, f"{limits.RAISE_ATTACHMENTS} to {count + ours[team]}")
     for arn in sorted({arn for team in stack.teams for arn in team.policies}):
         if Arn.parse(arn).account not in ("aws", account.identity["Account"]):
             message = (

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from botocore.exceptions import ClientError
 
+from sparkeks.base.findings import Finding, Severity
 from sparkeks.image import build as image_build
 from sparkeks.model.catalogue import InstanceType
-from sparkeks.model.findings import Finding, Severity
 from sparkeks.model.platform import Pool
 from sparkeks.preflight.account import Account, Results, error_code, finding
 

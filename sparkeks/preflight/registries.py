@@ -14,7 +14,7 @@ from botocore.exceptions import ClientError
 
 from sparkeks.image.context import bases
 from sparkeks.model.aws.ecr import PRIVATE_REGISTRY
-from sparkeks.model.charts.release import source
+from sparkeks.model.kubernetes.release import source
 from sparkeks.preflight.account import Account, Results, error_code, finding
 
 _ECR_PUBLIC = "public.ecr.aws"

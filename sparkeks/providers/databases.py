@@ -10,7 +10,7 @@ from typing import Any
 
 from pulumi import dynamic
 
-from sparkeks.model.names import CLUSTER_TAG, tables_prefix
+from sparkeks.base.names import CLUSTER_TAG, tables_prefix
 from sparkeks.providers.database_tables import Places, bucket_of, missing_grants, some, table_places
 from sparkeks.providers.session import session
 from sparkeks.providers.teardown import Passive, say, skipped

@@ -5,10 +5,10 @@ from typing import Any
 
 from pulumi import dynamic
 
-from sparkeks.model import claims
+from sparkeks.base.findings import InputError
+from sparkeks.base.names import CLUSTER_TAG
 from sparkeks.model.aws.access import principal_key
-from sparkeks.model.findings import InputError
-from sparkeks.model.names import CLUSTER_TAG
+from sparkeks.model.kubernetes import claims
 from sparkeks.providers.session import session
 from sparkeks.providers.survey import kubernetes, survey
 from sparkeks.providers.teardown import Passive, skipped

@@ -8,7 +8,7 @@ import pulumi
 from pulumi import dynamic
 
 from sparkeks.model.platform import Reservation
-from sparkeks.model.reservation_rules import from_ec2
+from sparkeks.model.rules.reservations import from_ec2
 from sparkeks.providers.session import session
 from sparkeks.providers.teardown import Passive
 

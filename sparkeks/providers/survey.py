@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sparkeks.model.claims import KARPENTER_CRD, RECORD_NAME, RECORD_NAMESPACE, Contents
-from sparkeks.model.findings import UserError
+from sparkeks.base.findings import UserError
+from sparkeks.model.kubernetes.claims import KARPENTER_CRD, RECORD_NAME, RECORD_NAMESPACE, Contents
 
 
 @contextmanager

@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from sparkeks.model.cache import cache_folder
-from sparkeks.model.findings import UserError
+from sparkeks.base.cache import cache_folder
+from sparkeks.base.findings import UserError
 from sparkeks.model.project import load_stack
 from sparkeks.model.stack import Stack
 from sparkeks.sandbox import lifecycle, tools

@@ -7,8 +7,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from sparkeks.model.cache import CACHE_VARIABLE, cache_folder
-from sparkeks.model.findings import UserError
+from sparkeks.base.cache import CACHE_VARIABLE, cache_folder
+from sparkeks.base.findings import UserError
 from sparkeks.sandbox.process import Command, Daemon
 
 NAME_VARIABLE = "SPARKEKS_SANDBOX"

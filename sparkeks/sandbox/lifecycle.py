@@ -11,8 +11,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from sparkeks.base.findings import UserError
 from sparkeks.model import pins
-from sparkeks.model.findings import UserError
 from sparkeks.model.runtime import RUNTIMES
 from sparkeks.sandbox import charts, pki, tools
 from sparkeks.sandbox.cluster import runtime

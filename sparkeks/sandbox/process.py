@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from sparkeks.model.findings import UserError
+from sparkeks.base.findings import UserError
 
 Command = Sequence[str | Path]
 

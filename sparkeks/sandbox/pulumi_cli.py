@@ -16,7 +16,7 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
-from sparkeks.model.findings import UserError
+from sparkeks.base.findings import UserError
 from sparkeks.model.project import PROJECT_FILE, find_project, project_name, selected_stack, stack_file
 from sparkeks.sandbox.instance import Instance
 

@@ -15,9 +15,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from sparkeks import features
+from sparkeks.base.cache import cache_folder, digest
 from sparkeks.image import context, maven
 from sparkeks.model import image, image_python
-from sparkeks.model.cache import cache_folder, digest
 from sparkeks.model.image_python import requirements
 from sparkeks.model.runtime import LATEST_RUNTIME, PYTHON, RUNTIMES, Jar, Runtime
 from sparkeks.sandbox.process import call

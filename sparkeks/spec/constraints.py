@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from sparkeks.model import names
+from sparkeks.base import names
+from sparkeks.base.selectors import Requirement, tolerates
 from sparkeks.model.platform import NodeTaint
-from sparkeks.model.selectors import Requirement, tolerates
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.job import Keys, Tree, branch, thawed
 from sparkeks.spec.pods import Part, parts

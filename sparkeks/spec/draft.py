@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sparkeks.model.findings import Finding
+from sparkeks.base.findings import Finding
 from sparkeks.model.platform import Platform, Team
 from sparkeks.spec.job import Job, Keys, Tree, branch, frozen
 from sparkeks.spec.view import ROLES, JobView

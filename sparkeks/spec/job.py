@@ -7,8 +7,8 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from sparkeks.model.findings import Finding, Severity
-from sparkeks.model.yamlfile import Document
+from sparkeks.base.findings import Finding, Severity
+from sparkeks.base.yamlfile import Document
 from sparkeks.spec.objects import Other
 
 API_VERSION = "sparkoperator.k8s.io/v1beta2"

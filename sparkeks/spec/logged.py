@@ -2,7 +2,7 @@
 
 import re
 
-from sparkeks.model.sizes import MIB, quantity_millicores, spark_size_bytes
+from sparkeks.base.sizes import MIB, quantity_millicores, spark_size_bytes
 from sparkeks.spec.pods import MIN_OVERHEAD_MIB
 
 OVERHEAD = "spark.executor.memoryOverhead"

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sparkeks.model.findings import Finding, Severity
-from sparkeks.model.yamlfile import Document
+from sparkeks.base.findings import Finding, Severity
+from sparkeks.base.yamlfile import Document
 
 CONFIG_MAP, SECRET, CLAIM = "ConfigMap", "Secret", "PersistentVolumeClaim"
 ACCOUNT = "ServiceAccount"

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from sparkeks.model import names
-from sparkeks.model.sizes import MIB, Resources, parse_quantity, quantity_millicores
+from sparkeks.base import names
+from sparkeks.base.sizes import MIB, Resources, parse_quantity, quantity_millicores
 from sparkeks.spec.job import Keys, dig
 from sparkeks.spec.view import ROLES, JobView, Role, Setting
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from decimal import Decimal
 
-from sparkeks.model.sizes import parse_quantity, spark_size_bytes
+from sparkeks.base.sizes import parse_quantity, spark_size_bytes
 
 Reader = Callable[[str], str]
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sparkeks.model import names
-from sparkeks.model.findings import Finding, Severity
+from sparkeks.base import names
+from sparkeks.base.findings import Finding, Severity
+from sparkeks.base.sizes import MIB, spark_size_bytes
 from sparkeks.model.platform import Platform, Team
-from sparkeks.model.sizes import MIB, spark_size_bytes
 from sparkeks.spec.job import Job, Keys, dig, dotted
 from sparkeks.spec.objects import Other
 

@@ -5,12 +5,12 @@ import itertools
 import json
 from dataclasses import replace
 
+from sparkeks.base import names
 from sparkeks.dispatcher.actions import stamp
 from sparkeks.dispatcher.api import Refused, app_path, pod_path
 from sparkeks.dispatcher.config import Config
 from sparkeks.dispatcher.controller import Controller
-from sparkeks.model import names
-from sparkeks.model.charts import dispatcher
+from sparkeks.model.kubernetes import dispatcher
 from sparkeks.model.settings import Settings
 from tests.jobs.support import merged, reviewed
 

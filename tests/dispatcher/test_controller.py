@@ -10,9 +10,9 @@ from importlib.resources import files
 import pytest
 import yaml
 
+from sparkeks.base import names
 from sparkeks.dispatcher.actions import stamp
 from sparkeks.dispatcher.api import Refused, app_path, pod_path
-from sparkeks.model import names
 from tests.dispatcher.cluster import TEAM, ZONES, Cluster
 from tests.jobs.support import GPU, STAGES
 
@@ -348,7 +348,7 @@ def test_the_metrics_are_those_that_the_alerts_are_tested_with(cluster, root):
     found = {
         name: re.findall(r"(\w+)=", labels) for name, labels in re.findall(r"(\w+)\{(.*)\}", cluster.controller.metrics)
     }
-    listed = yaml.safe_load((root / "tests/charts/exporter_metrics.yaml").read_text())["dispatcher"]
+    listed = yaml.safe_load((root / "tests/model/kubernetes/exporter_metrics.yaml").read_text())["dispatcher"]
     assert found == {name: group["labels"] for group in listed for name in group["names"]}
 
 

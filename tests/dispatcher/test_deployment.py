@@ -10,8 +10,8 @@ from sparkeks.dispatcher.api import Refused
 from sparkeks.dispatcher.config import Config
 from sparkeks.dispatcher.objects import Gang
 from sparkeks.model import pins
-from sparkeks.model.charts import dispatcher
 from sparkeks.model.guarantees import check_guarantees, shares
+from sparkeks.model.kubernetes import dispatcher
 from sparkeks.model.settings import Guarantee, ImageSettings
 from tests.jobs.support import GPU, reviewed, spec_of
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import pyarrow.parquet as pq
 
-from sparkeks.model import names
+from sparkeks.base import names
 from tests.e2e.steps import eventually, request
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from sparkeks.model.project import shipped
+from sparkeks.base.shipped import shipped
 from tests.e2e.sandboxes import deployment
 
 

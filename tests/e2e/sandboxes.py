@@ -9,7 +9,7 @@ from unittest import mock
 
 import pytest
 
-from sparkeks.model.cache import cache_folder
+from sparkeks.base.cache import cache_folder
 from sparkeks.sandbox import lifecycle
 from sparkeks.sandbox.instance import Instance
 from tests.e2e.steps import Deployment

@@ -13,10 +13,11 @@ from pathlib import Path
 
 import boto3
 
-from sparkeks.model import names, pins
+from sparkeks.base import names
+from sparkeks.base.sizes import quantity_mib, quantity_millicores
+from sparkeks.base.yamlfile import dump_yaml
+from sparkeks.model import pins
 from sparkeks.model.project import load_stack
-from sparkeks.model.sizes import quantity_mib, quantity_millicores
-from sparkeks.model.yamlfile import dump_yaml
 from sparkeks.sandbox.inventory import inventory
 
 TEAM = "spark-team-a"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sparkeks.model import names
+from sparkeks.base import names
 from tests.e2e import examples
 from tests.e2e.sandboxes import deployment
 

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from tests.charts.rendering import RELEASE, STACKS, Rendered, mirror, write_project
 from tests.e2e.sandboxes import deployment
+from tests.model.kubernetes.rendering import RELEASE, STACKS, Rendered, mirror, write_project
 
 pytestmark = pytest.mark.e2e_full
 

@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from sparkeks.features.rapids.versions import SHIMS
-from sparkeks.jobs.run.explain import rapids_jar
+from sparkeks.run.local.explain import rapids_jar
 
 pytestmark = [
     pytest.mark.e2e_full,

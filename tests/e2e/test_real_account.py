@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from sparkeks.model.cache import cache_folder
+from sparkeks.base.cache import cache_folder
 from sparkeks.model.catalogue import HOURS_PER_MONTH
 from sparkeks.model.project import PROJECT_FILE
 from sparkeks.plan import cost, engine

@@ -2,8 +2,8 @@
 
 import pytest
 
-from sparkeks.jobs.run.wheels import Request
-from tests.live.trees import write
+from sparkeks.run.packages.wheels import Request
+from tests.run.trees import write
 
 pytestmark = pytest.mark.e2e_full
 

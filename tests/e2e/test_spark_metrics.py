@@ -12,10 +12,10 @@ from urllib.request import urlopen
 import pytest
 import yaml
 
-from sparkeks.model.charts.dashboards import dashboards
-from sparkeks.model.charts.monitors import pod_monitors
-from sparkeks.model.charts.spark_metrics import SPARK_CONF
-from tests.charts.support import dashboard_queries, free_port, program, running
+from sparkeks.model.kubernetes.dashboards import dashboards
+from sparkeks.model.kubernetes.monitors import pod_monitors
+from sparkeks.model.kubernetes.spark_metrics import SPARK_CONF
+from tests.model.kubernetes.support import dashboard_queries, free_port, program, running
 
 pytestmark = pytest.mark.e2e_full
 

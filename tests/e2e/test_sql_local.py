@@ -8,9 +8,10 @@ from typer.testing import CliRunner
 
 from sparkeks.cli.main import app as command
 from sparkeks.client import Client
-from sparkeks.jobs import sql, sql_tables, workflow
-from sparkeks.jobs.options import job_options
-from sparkeks.jobs.run import local
+from sparkeks.in_driver import sql, sql_tables
+from sparkeks.jobs import workflow
+from sparkeks.jobs.load.options import job_options
+from sparkeks.run.local import local_spark
 
 pytestmark = pytest.mark.e2e_full
 
@@ -109,7 +110,7 @@ def test_a_session_runs_no_statement_of_an_input_that_cannot_finish(spark, monke
 def submit(folder, text, **options):
     (folder / "q.sql").write_text(text)
     (job,) = workflow.load(folder / "q.sql", job_options(options)).jobs
-    with local.local_run(job, local.Machine()) as run:
+    with local_spark.local_run(job, local_spark.Machine()) as run:
         return subprocess.run(run.command, env=run.env, cwd=folder, capture_output=True, text=True)
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from sparkeks.model.project import shipped
+from sparkeks.base.shipped import shipped
 
 EXAMPLES = sorted(shipped("examples").glob("*.yaml"))
 

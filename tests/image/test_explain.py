@@ -1,7 +1,7 @@
 import pytest
 
-from sparkeks.jobs.run import explain
-from sparkeks.model.findings import UserError
+from sparkeks.base.findings import UserError
+from sparkeks.run.local import explain
 
 # The first plans are from RAPIDS 26.08.1, with long expressions shortened.
 PLANS = """

@@ -4,8 +4,8 @@ import shlex
 
 import pytest
 
+from sparkeks.model.aws.gpu_boot import PREPARE_SCRIPT, boot_script
 from sparkeks.model.aws.user_data import pool_user_data
-from sparkeks.model.gpu_boot import PREPARE_SCRIPT, boot_script
 from sparkeks.model.pools import PoolSpec
 from sparkeks.model.settings import Settings
 from sparkeks.model.stack import Stack

@@ -14,8 +14,8 @@ from sparkeks.image import build as image_build
 from sparkeks.image.context import context
 from sparkeks.model import image
 from sparkeks.model.aws import iam
-from sparkeks.model.image_rules import check_image
 from sparkeks.model.pools import PoolSpec
+from sparkeks.model.rules.images import check_image
 from sparkeks.model.runtime import LATEST_RUNTIME, RUNTIMES
 from sparkeks.model.settings import ImageSettings
 

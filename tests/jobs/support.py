@@ -4,10 +4,10 @@ import json
 
 import yaml
 
-from sparkeks.jobs.flagged import apply_options
-from sparkeks.jobs.options import JobOptions
+from sparkeks.base.yamlfile import dump_yaml, parse_documents
+from sparkeks.jobs.load.apply_flags import apply_options
+from sparkeks.jobs.load.options import JobOptions
 from sparkeks.jobs.review import review
-from sparkeks.model.yamlfile import dump_yaml, parse_documents
 from sparkeks.spec.job import Job
 
 PLAIN = """

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from sparkeks.jobs.load import load_jobs, load_path
+from sparkeks.base.yamlfile import dump_yaml
+from sparkeks.jobs.load.job_file import load_jobs, load_path
 from sparkeks.jobs.review import review
-from sparkeks.model.yamlfile import dump_yaml
 from tests.jobs.support import manifest
 
 CASES = sorted(Path(__file__).with_name("cases").glob("*.yaml"))

@@ -7,8 +7,8 @@ import re
 import pytest
 import yaml
 
+from sparkeks.base import names
 from sparkeks.jobs.review import review
-from sparkeks.model import names
 from sparkeks.spec.job import dig
 from sparkeks.spec.spelling import likely
 from tests.jobs.support import GPU, job_of, manifest, mounted, reviewed

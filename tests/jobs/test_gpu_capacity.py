@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from sparkeks.model import names
+from sparkeks.base import names
 from sparkeks.model.pools import PoolSpec
 from tests.jobs.support import GPU, RAPIDS, codes, flagged, reviewed, spec_of
 from tests.jobs.test_models import UNSIZED, model_job

@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 
-from sparkeks.model.yamlfile import dump_yaml
+from sparkeks.base.yamlfile import dump_yaml
 from tests.jobs.support import manifest
 
 OLD = """

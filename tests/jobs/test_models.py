@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from sparkeks.model import names
+from sparkeks.base import names
+from sparkeks.base.sizes import quantity_mib
 from sparkeks.model.settings import Settings
-from sparkeks.model.sizes import quantity_mib
 from tests.jobs.support import GPU, RAPIDS, codes, conf, flagged, reviewed, spec_of
 
 UNSIZED = {"executor": {"cores": None, "memory": None}}

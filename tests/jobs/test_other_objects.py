@@ -3,9 +3,9 @@
 import pytest
 import yaml
 
+from sparkeks.base.yamlfile import dump_yaml
 from sparkeks.jobs import workflow
-from sparkeks.jobs.options import JobOptions
-from sparkeks.model.yamlfile import dump_yaml
+from sparkeks.jobs.load.options import JobOptions
 from tests.jobs.support import manifest, mounted
 
 CLAIMED = mounted("persistentVolumeClaim: {claimName: a}", "/data")

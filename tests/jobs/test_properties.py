@@ -7,10 +7,10 @@ import jsonschema
 import pytest
 import yaml
 
-from sparkeks.jobs.fields import SHAPES
+from sparkeks.base.sizes import parse_quantity
+from sparkeks.jobs.load.fields import SHAPES
+from sparkeks.jobs.load.schema import shape
 from sparkeks.jobs.review import review
-from sparkeks.jobs.schema import shape
-from sparkeks.model.sizes import parse_quantity
 from tests.jobs.support import GPU, RAPIDS, STAGES, affinity, conf, in_template, job_of, manifest, spec_of, task_groups
 from tests.jobs.test_refusals import ERRORS, SOUND, WARNINGS
 

@@ -1,8 +1,8 @@
 import pytest
 
+from sparkeks.base import names
+from sparkeks.base.durations import parse_duration
 from sparkeks.jobs.review import review
-from sparkeks.model import names
-from sparkeks.model.durations import parse_duration
 from tests.jobs.support import GPU, STAGES, codes, flagged, job_of, reviewed, spec_of, task_groups
 
 

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from sparkeks.base.yamlfile import dump_yaml
 from sparkeks.jobs import checks, rules
-from sparkeks.model.yamlfile import dump_yaml
 from tests.jobs.support import codes, manifest, reviewed
 
 ELSEWHERE = "arguments: ['s3://theirs/in']"

@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from sparkeks.base import names, time_zones
 from sparkeks.jobs.review import review
-from sparkeks.model import names, time_zones
 from tests.jobs.support import codes, job_of, reviewed, spec_of
 
 DATED = {"arguments": ["daily/${sparkeks.date}"]}

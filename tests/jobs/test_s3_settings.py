@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
+from sparkeks.base import names
+from sparkeks.base.names import GUARDED_S3A, S3_CHECKPOINTS
 from sparkeks.features.s3a.stack_bucket import CONTAINER_PROVIDER
 from sparkeks.jobs.review import review
-from sparkeks.model import names
 from sparkeks.model.aws.buckets import CREDENTIALS_PROVIDERS
-from sparkeks.model.names import GUARDED_S3A, S3_CHECKPOINTS
 from sparkeks.model.runtime import RUNTIMES
 from tests.jobs.support import RAPIDS, codes, conf, job_of, reviewed, spec_of
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from sparkeks.jobs.load import load_file
+from sparkeks.jobs.load.job_file import load_file
 from sparkeks.jobs.review import review
-from sparkeks.model.charts import history
+from sparkeks.model.kubernetes import history
 from sparkeks.model.settings import ImageSettings
 from tests.jobs.support import codes, conf, reviewed, spec_of
 

@@ -2,10 +2,11 @@
 
 import pytest
 
-from sparkeks.jobs import session, session_server, workflow
-from sparkeks.jobs.options import BadOption, JobOptions
-from sparkeks.jobs.sql import is_whole
-from sparkeks.model.findings import UserError
+from sparkeks.base.findings import UserError
+from sparkeks.in_driver import session_server
+from sparkeks.in_driver.sql import is_whole
+from sparkeks.jobs import session, workflow
+from sparkeks.jobs.load.options import BadOption, JobOptions
 
 
 def prepared(stack, idle="10m", **flags):

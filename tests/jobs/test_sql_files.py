@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from sparkeks.jobs import sql
-from sparkeks.jobs.load import load_file
-from sparkeks.jobs.options import job_options
+from sparkeks.base.yamlfile import dump_yaml
+from sparkeks.in_driver import sql
+from sparkeks.jobs.load.job_file import load_file
+from sparkeks.jobs.load.options import job_options
 from sparkeks.jobs.review import review
-from sparkeks.model.yamlfile import dump_yaml
 from tests.jobs.support import codes, manifest, spec_of
 
 VALUES = {"t": "db.t", "n": "-2", "odd": "'; \\${x}", "tick": "a`b", "who": "o'b", "env:P": "pw", "env:Q": "p'w"}

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from sparkeks.base.names import DRIVER_PLUGIN, LOG_STORE, METASTORE, ROUTER
 from sparkeks.features.glue.local import adopt_tables
 from sparkeks.jobs.review import review
-from sparkeks.model.names import DRIVER_PLUGIN, LOG_STORE, METASTORE, ROUTER
 from tests.jobs.support import RAPIDS, codes, conf, flagged, job_of, reviewed, spec_of
 
 CATALOG, DEFAULT = "spark.sql.catalog.sparkeks", "spark.sql.defaultCatalog"

@@ -7,10 +7,10 @@ from botocore.exceptions import ClientError
 from botocore.stub import Stubber
 from moto import mock_aws
 
-from sparkeks import catalogue_refresh
+from sparkeks.base.findings import InputError
+from sparkeks.base.sizes import GIB
 from sparkeks.model.catalogue import Catalogue, load_catalogue
-from sparkeks.model.findings import InputError
-from sparkeks.model.sizes import GIB
+from sparkeks.preflight import catalogue_refresh
 
 # For these, Karpenter's own table counts the interfaces of more than the default network card.
 KARPENTER_COUNTS_MORE_PODS = {"i7ie.48xlarge", "i7ie.metal-48xl", "i8ge.48xlarge", "i8ge.metal-48xl"}

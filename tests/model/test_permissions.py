@@ -3,10 +3,10 @@
 import pytest
 import yaml
 
+from sparkeks.base.findings import InputError
 from sparkeks.model.catalogue import load_catalogue
-from sparkeks.model.findings import InputError
 from sparkeks.model.project import load_stack
-from tests.aws.large import long_grants, sso_members, teams
+from tests.components.large import long_grants, sso_members, teams
 
 IAM, QUOTA = "arn:aws:iam::111122223333", {"quota": {"cpu": 8, "memory": "8Gi"}}
 KEY = "arn:aws:kms:eu-west-1:111122223333:key/1234abcd-12ab-34cd-56ef-1234567890ab"

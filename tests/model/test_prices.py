@@ -9,9 +9,9 @@ from moto import mock_aws
 from typer.testing import CliRunner
 
 from sparkeks.cli.main import app
-from sparkeks.jobs.report.pricing import PriceList
 from sparkeks.model.catalogue import load_catalogue
 from sparkeks.model.project import load_stack
+from sparkeks.report.pricing import PriceList
 
 SHIPPED = load_catalogue()
 SERVICES = {

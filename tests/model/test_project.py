@@ -5,10 +5,10 @@ import random
 import botocore.session
 import pytest
 
-from sparkeks.model.findings import InputError, UserError
+from sparkeks.base.findings import InputError, UserError
+from sparkeks.base.yamlfile import dump_yaml, read_document
 from sparkeks.model.platform import read_platform
 from sparkeks.model.project import load_stack, selected_stack
-from sparkeks.model.yamlfile import dump_yaml, read_document
 
 TEAMS = "  sparkeks:teams: {a: {quota: {cpu: 8, memory: 8Gi}}}\n"
 

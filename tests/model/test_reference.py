@@ -3,8 +3,8 @@ import json
 import jsonschema
 import pytest
 
-from sparkeks.model.reference import pool_schema, settings_reference, stack_schema
-from sparkeks.model.yamlfile import read_document
+from sparkeks.base.yamlfile import read_document
+from sparkeks.model.project.reference import pool_schema, settings_reference, stack_schema
 
 
 def test_generated_files_are_current(root):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from sparkeks.model.findings import InputError
+from sparkeks.base.findings import InputError
 from sparkeks.model.project import load_stack
 from tests.model.test_project import errors, write_stack
 

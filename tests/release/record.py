@@ -19,10 +19,10 @@ from pulumi.dynamic import ResourceProvider
 
 from sparkeks import providers
 from sparkeks.jobs import workflow
-from sparkeks.jobs.options import JobOptions
-from sparkeks.jobs.run.upload import Staging
+from sparkeks.jobs.load.options import JobOptions
 from sparkeks.model.platform import read_platform
 from sparkeks.plan.engine import plan_program
+from sparkeks.run.upload import Staging
 
 # The user docs show these, and their optional arguments are the commands' flags or the files' keys.
 WITH_ALL_ARGUMENTS = {

@@ -16,12 +16,12 @@ from unittest import mock
 import typer
 from pydantic import BaseModel
 
+from sparkeks.base.shipped import shipped
 from sparkeks.cli.main import app
-from sparkeks.jobs.live.listing import Listing
-from sparkeks.jobs.report.costs import Costs
+from sparkeks.cluster.listing import Listing
 from sparkeks.model.pools import PoolSpec
-from sparkeks.model.project import shipped
 from sparkeks.model.settings import Settings
+from sparkeks.report.costs import Costs
 
 EVENT_LOG = Path(__file__).resolve().parents[1] / "report/data/eventful.zstd"
 # Replacing one of these loses data, or an identity that other people's policies name.

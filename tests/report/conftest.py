@@ -11,10 +11,10 @@ from moto import mock_aws
 from moto.core import DEFAULT_ACCOUNT_ID
 from moto.s3.models import s3_backends
 
-from sparkeks.jobs.live.connect import Connection
-from sparkeks.jobs.live.kube import APPS, Refused
-from sparkeks.jobs.live.kubeconfig import Context
-from sparkeks.model.cache import CACHE_VARIABLE
+from sparkeks.base.cache import CACHE_VARIABLE
+from sparkeks.cluster.connect import Connection
+from sparkeks.cluster.kube import APPS, Refused
+from sparkeks.cluster.kubeconfig import Context
 from tests.report.support import Log, report_of
 
 _LABELS = {

@@ -5,10 +5,10 @@ import re
 
 import zstandard
 
-from sparkeks.jobs.report.locate import run_at
-from sparkeks.jobs.report.pricing import PriceList
-from sparkeks.jobs.report.summary import summarise
 from sparkeks.model.catalogue import load_catalogue
+from sparkeks.report.logs.locate import run_at
+from sparkeks.report.pricing import PriceList
+from sparkeks.report.summary import summarise
 from tests.jobs.support import flagged
 
 CATALOGUE = load_catalogue()

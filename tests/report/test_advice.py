@@ -1,7 +1,7 @@
 import pytest
 
-from sparkeks.jobs.report.size import Size
-from sparkeks.jobs.report.text import describe
+from sparkeks.report.advice.size import Size
+from sparkeks.report.text import describe
 from tests.jobs.support import codes, spec_of
 from tests.report.support import Log, eight_executors, follow, thrown
 

@@ -1,8 +1,8 @@
 import pytest
 
-from sparkeks.jobs.report.locate import report_of
-from sparkeks.jobs.report.text import describe
-from sparkeks.model.findings import UserError
+from sparkeks.base.findings import UserError
+from sparkeks.report.logs.locate import report_of
+from sparkeks.report.text import describe
 
 
 def report(world, name="etl"):

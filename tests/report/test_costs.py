@@ -7,12 +7,12 @@ from email.utils import format_datetime
 import pytest
 from typer.testing import CliRunner
 
+from sparkeks.base.findings import UserError
 from sparkeks.cli import costs as command
 from sparkeks.cli.main import app
-from sparkeks.jobs.report import store
-from sparkeks.jobs.report.costs import costs
-from sparkeks.jobs.report.locate import report_of
-from sparkeks.model.findings import UserError
+from sparkeks.report.costs import costs
+from sparkeks.report.logs import store
+from sparkeks.report.logs.locate import report_of
 from tests.report.support import CATALOGUE, Log
 
 BIG = ("big", "i-1")

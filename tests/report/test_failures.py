@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from sparkeks.jobs.report.failures import KEPT_REASONS
-from sparkeks.jobs.report.text import describe
+from sparkeks.report.failures import KEPT_REASONS
+from sparkeks.report.text import describe
 from tests.report.support import Log, report_of, thrown
 
 FRAMES = "\n\tat org.apache.spark.scheduler.Task.run(Task.scala:147)\n\t... 9 more\n"

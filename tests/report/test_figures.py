@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from sparkeks.jobs.report.compare import compare
-from sparkeks.jobs.report.timeline import Timeline
+from sparkeks.report.compare import compare
+from sparkeks.report.timeline import Timeline
 from tests.report.support import CATALOGUE, Log, plan, report_of
 
 DRIVER, FIRST, SECOND = ("m6g.large", "i-1"), ("r6gd.4xlarge", "i-2"), ("r6gd.4xlarge", "i-3")

@@ -6,9 +6,9 @@ from dataclasses import asdict
 import pytest
 
 from sparkeks.features.rapids.settings import PLUGIN
-from sparkeks.jobs.report.locate import run_at
-from sparkeks.jobs.report.page import page
-from sparkeks.jobs.report.text import describe
+from sparkeks.report.logs.locate import run_at
+from sparkeks.report.page import page
+from sparkeks.report.text import describe
 from tests.jobs.support import codes, spec_of
 from tests.report.support import Log, eight_executors, follow, plan, report_of, thrown
 

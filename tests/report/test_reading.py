@@ -16,12 +16,12 @@ import pytest
 import zstandard
 from moto import mock_aws
 
-from sparkeks.jobs.live.connect import Connection
-from sparkeks.jobs.live.kubeconfig import Context
-from sparkeks.jobs.report.aggregate import read_run
-from sparkeks.jobs.report.locate import report_of as report_by_name
-from sparkeks.jobs.report.source import EventLog, File
-from sparkeks.model.findings import UserError
+from sparkeks.base.findings import UserError
+from sparkeks.cluster.connect import Connection
+from sparkeks.cluster.kubeconfig import Context
+from sparkeks.report.aggregate import read_run
+from sparkeks.report.logs.locate import report_of as report_by_name
+from sparkeks.report.logs.source import EventLog, File
 from tests.report.support import Log, busy_log, plan, report_of
 
 FOLDER = "teams/spark-team-a/event-logs"

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from sparkeks.jobs.report.aggregate import Node
-from sparkeks.jobs.report.attempt import Pod
-from sparkeks.jobs.report.sharing import shares
+from sparkeks.report.aggregate import Node
+from sparkeks.report.attempt import Pod
+from sparkeks.report.sharing import shares
 
 NODES = [Node(f"i-{number}", "big") for number in range(3)]
 

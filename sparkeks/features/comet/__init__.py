@@ -1,8 +1,8 @@
 """Apache DataFusion Comet, which runs SQL and DataFrames in native code on ordinary CPUs."""
 
+from sparkeks.base.findings import Rule
 from sparkeks.features.comet import causes, checks, settings
 from sparkeks.features.feature import Engine, Feature
-from sparkeks.model.findings import Rule
 
 FEATURE = Feature(
     name="Comet",

@@ -1,6 +1,6 @@
 """How Comet fails."""
 
-from sparkeks.model.findings import Cause
+from sparkeks.base.findings import Cause
 
 # fmt: off
 CAUSES = (

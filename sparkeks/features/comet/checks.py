@@ -1,5 +1,6 @@
 """What Comet needs of a job."""
 
+from sparkeks.base.findings import one_of
 from sparkeks.features.comet.settings import (
     NAME,
     OFF_HEAP_SIZE,
@@ -9,7 +10,6 @@ from sparkeks.features.comet.settings import (
     is_ours_to_set_up,
     turned_off_by,
 )
-from sparkeks.model.findings import one_of
 from sparkeks.model.runtime import RUNTIMES
 from sparkeks.spec.images import image_of, runtime_of
 from sparkeks.spec.view import ENGINE_ANNOTATION, JobView

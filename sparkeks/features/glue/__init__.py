@@ -1,8 +1,8 @@
 """The AWS Glue Data Catalog as the metastore of Spark's own catalog. Its classes are in `image/java/spark/glue/`."""
 
+from sparkeks.base.findings import Rule
 from sparkeks.features.feature import Feature
 from sparkeks.features.glue import causes, checks, local, settings
-from sparkeks.model.findings import Rule
 
 FEATURE = Feature(
     name="Glue",

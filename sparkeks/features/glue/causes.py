@@ -1,6 +1,6 @@
 """How Glue and the metastore fail."""
 
-from sparkeks.model.findings import Cause
+from sparkeks.base.findings import Cause
 
 # fmt: off
 CAUSES = (

@@ -3,11 +3,11 @@
 import json
 from pathlib import Path
 
+from sparkeks.base import names
 from sparkeks.features.connector import extend
 from sparkeks.features.feature import LocalCatalog
 from sparkeks.features.glue import settings
 from sparkeks.features.s3a.settings import WAREHOUSE
-from sparkeks.model import names
 
 _FOLDER = "catalog"
 

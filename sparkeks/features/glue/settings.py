@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 
+from sparkeks.base import names
 from sparkeks.features import iceberg
 from sparkeks.features.connector import extend
 from sparkeks.features.iceberg.settings import CATALOG_NAME
 from sparkeks.features.s3a.settings import WAREHOUSE
-from sparkeks.model import names
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.images import has_class
 from sparkeks.spec.view import JobView

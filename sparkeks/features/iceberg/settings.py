@@ -1,8 +1,8 @@
 """The settings of Iceberg, and of the catalog `sparkeks`, whose options also apply to Spark's own catalog."""
 
+from sparkeks.base import names
 from sparkeks.features.connector import Connector, extend
 from sparkeks.features.feature import LocalCatalog
-from sparkeks.model import names
 from sparkeks.model.runtime import Jar, Runtime, spark_line_in_name
 from sparkeks.spec import dependencies
 from sparkeks.spec.draft import Draft

@@ -1,8 +1,8 @@
 """NVIDIA's RAPIDS Accelerator, which runs SQL and DataFrames on GPUs."""
 
+from sparkeks.base.findings import Rule
 from sparkeks.features.feature import Engine, Feature
 from sparkeks.features.rapids import causes, checks, settings, versions
-from sparkeks.model.findings import Rule
 from sparkeks.spec import readers
 
 FEATURE = Feature(

@@ -1,8 +1,8 @@
 """S3A, Hadoop's file system for S3."""
 
+from sparkeks.base.findings import Rule
 from sparkeks.features.feature import Feature
 from sparkeks.features.s3a import causes, checks, jars, settings
-from sparkeks.model.findings import Rule
 
 FEATURE = Feature(
     name="S3",

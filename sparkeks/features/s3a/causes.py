@@ -1,6 +1,6 @@
 """How S3A and the AWS SDK fail."""
 
-from sparkeks.model.findings import Cause
+from sparkeks.base.findings import Cause
 
 # fmt: off
 CAUSES = (

@@ -2,11 +2,11 @@
 
 import re
 
+from sparkeks.base import names
+from sparkeks.base.findings import Severity
 from sparkeks.features.s3a.settings import has_s3a
 from sparkeks.features.s3a.stack_bucket import CONTAINER_PROVIDER
-from sparkeks.model import names
 from sparkeks.model.aws.buckets import CREDENTIALS_PROVIDERS
-from sparkeks.model.findings import Severity
 from sparkeks.model.runtime import line_of, version_numbers
 from sparkeks.spec import dependencies
 from sparkeks.spec.images import artifacts, image_of, runtime_of

@@ -2,8 +2,8 @@
 
 import re
 
+from sparkeks.base import names
 from sparkeks.features.s3a import stack_bucket
-from sparkeks.model import names
 from sparkeks.model.aws import buckets
 from sparkeks.spec import dependencies, pods
 from sparkeks.spec.draft import Draft

@@ -5,7 +5,7 @@ S3A prefers a bucket's own setting to the general one, wherever the job sets tha
 
 import re
 
-from sparkeks.model import names
+from sparkeks.base import names
 from sparkeks.model.aws.buckets import CREDENTIALS_PROVIDERS
 from sparkeks.spec import pods
 from sparkeks.spec.images import has_class, image_of, runtime_of

@@ -2,10 +2,10 @@
 
 import re
 
+from sparkeks.base import names, time_zones
+from sparkeks.base.durations import parse_duration
+from sparkeks.base.findings import one_of
 from sparkeks.jobs import rules
-from sparkeks.model import names, time_zones
-from sparkeks.model.durations import parse_duration
-from sparkeks.model.findings import one_of
 from sparkeks.spec import constraints, pods
 from sparkeks.spec.images import image_of
 from sparkeks.spec.job import API_VERSION, DNS_LABEL, TEMPLATE, Keys, as_name, dig, dotted

@@ -1,9 +1,9 @@
 """What the team's namespace admits: its scheduling rules and service account, and Pod Security `baseline`."""
 
+from sparkeks.base import names
+from sparkeks.base.findings import one_of
 from sparkeks.jobs.complete.basics import PROTECTION
 from sparkeks.jobs.complete.nodes import POOL_KEYS
-from sparkeks.model import names
-from sparkeks.model.findings import one_of
 from sparkeks.spec import constraints, pods
 from sparkeks.spec.job import Keys, dig, dotted
 from sparkeks.spec.spelling import likely

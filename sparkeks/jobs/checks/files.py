@@ -3,8 +3,8 @@
 import os
 import re
 
-from sparkeks.jobs import sql
-from sparkeks.jobs.credential_files import looks_like_credentials
+from sparkeks.base.credential_files import looks_like_credentials
+from sparkeks.in_driver import sql
 from sparkeks.model import image
 from sparkeks.model.runtime import PYTHON
 from sparkeks.spec import dependencies, requirements

@@ -7,16 +7,16 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from sparkeks import features
+from sparkeks.base import names
+from sparkeks.base.amounts import amounts, counted, cpu, memory
+from sparkeks.base.findings import one_of
+from sparkeks.base.selectors import Requirement
+from sparkeks.base.sizes import Resources, quantity_mib
 from sparkeks.jobs.checks import reservations
 from sparkeks.jobs.complete.nodes import CHOICE_KEYS, stage_constraints
 from sparkeks.jobs.complete.sizing import MIN_HEAP_MIB
-from sparkeks.jobs.format import amounts, counted, cpu, memory
-from sparkeks.jobs.offers import Offer, Offers, fitting
-from sparkeks.jobs.place import Nodes, Placer
-from sparkeks.model import names
-from sparkeks.model.findings import one_of
-from sparkeks.model.selectors import Requirement
-from sparkeks.model.sizes import Resources, quantity_mib
+from sparkeks.jobs.placement.offers import Offer, Offers, fitting
+from sparkeks.jobs.placement.place import Nodes, Placer
 from sparkeks.spec import pods
 from sparkeks.spec.constraints import Constraints, affinity_keys, constraints, wants_own_node
 from sparkeks.spec.draft import Draft

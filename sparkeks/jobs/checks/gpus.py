@@ -3,10 +3,11 @@
 import re
 
 from sparkeks import features
+from sparkeks.base import names
+from sparkeks.base.amounts import counted
 from sparkeks.jobs.complete import gpu, models
-from sparkeks.jobs.format import counted
-from sparkeks.jobs.offers import Offers
-from sparkeks.model import image, names
+from sparkeks.jobs.placement.offers import Offers
+from sparkeks.model import image
 from sparkeks.spec import dependencies, pods, requirements
 from sparkeks.spec.gpu_wishes import tasks_per_gpu
 from sparkeks.spec.images import image_of

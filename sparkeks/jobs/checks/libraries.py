@@ -3,7 +3,7 @@
 import re
 
 from sparkeks import features
-from sparkeks.model.findings import one_of
+from sparkeks.base.findings import one_of
 from sparkeks.model.runtime import LATEST_RUNTIME, RUNTIMES, line_of, scala_in_name
 from sparkeks.spec.images import artifacts, image_of, runtime_of, stack_images
 from sparkeks.spec.job import TEMPLATE

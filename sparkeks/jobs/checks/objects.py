@@ -4,9 +4,9 @@ import base64
 import re
 from collections.abc import Collection, Iterator
 
+from sparkeks.base import names
+from sparkeks.base.findings import Finding, one_of
 from sparkeks.jobs.checks import limits
-from sparkeks.model import names
-from sparkeks.model.findings import Finding, one_of
 from sparkeks.spec.job import Keys, texts
 from sparkeks.spec.objects import CLAIM, CONFIG_MAP, CREATED, DATA_SECTIONS, SECRET, Other
 from sparkeks.spec.references import references

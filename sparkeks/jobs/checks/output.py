@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+from sparkeks.base.findings import Finding
 from sparkeks.features.s3a.settings import WAREHOUSE
-from sparkeks.model.findings import Finding
 from sparkeks.spec import dependencies
 from sparkeks.spec.view import JobView
 from sparkeks.spec.volumes import volumes

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from sparkeks.model.findings import Finding
+from sparkeks.base.findings import Finding
 from sparkeks.spec.job import Keys
 
 _ROLE = re.compile(r"\bthe (driver|executor)\b")

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from sparkeks.jobs.offers import Offer
-from sparkeks.model import names
-from sparkeks.model.durations import parse_duration
+from sparkeks.base import names
+from sparkeks.base.durations import parse_duration
+from sparkeks.jobs.placement.offers import Offer
 from sparkeks.model.platform import Reservation
 from sparkeks.spec.constraints import KARPENTER_CAPACITY, Constraints
 from sparkeks.spec.view import JobView, Role

@@ -5,12 +5,12 @@ import functools
 import math
 import re
 
+from sparkeks.base import names
+from sparkeks.base.amounts import counted, cpu
+from sparkeks.base.sizes import MIB, parse_quantity, quantity_millicores, spark_size_bytes
 from sparkeks.features.s3a.settings import EVENT_LOG, WAREHOUSE
-from sparkeks.jobs import defaults
+from sparkeks.jobs.complete import defaults
 from sparkeks.jobs.complete.values import READERS
-from sparkeks.jobs.format import counted, cpu
-from sparkeks.model import names
-from sparkeks.model.sizes import MIB, parse_quantity, quantity_millicores, spark_size_bytes
 from sparkeks.spec import dependencies, pods
 from sparkeks.spec.job import dig, dotted
 from sparkeks.spec.view import FIELDS, ROLES, JobView

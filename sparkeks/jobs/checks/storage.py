@@ -2,9 +2,9 @@
 
 from pathlib import PurePosixPath
 
-from sparkeks.model import names
-from sparkeks.model.findings import Severity, one_of
-from sparkeks.model.sizes import MIB, parse_quantity
+from sparkeks.base import names
+from sparkeks.base.findings import Severity, one_of
+from sparkeks.base.sizes import MIB, parse_quantity
 from sparkeks.spec import objects, pods
 from sparkeks.spec.job import DNS_LABEL, dotted, texts
 from sparkeks.spec.spelling import likely

@@ -7,9 +7,9 @@ No shell sees a manifest's values. Kubernetes expands `$(NAME)` in a container's
 import re
 from collections.abc import Iterator
 
-from sparkeks.jobs import sql
-from sparkeks.model.findings import Finding, Severity, has_errors
-from sparkeks.model.textfile import read_text
+from sparkeks.base.findings import Finding, Severity, has_errors
+from sparkeks.base.textfile import read_text
+from sparkeks.in_driver import sql
 from sparkeks.spec import dependencies, pods
 from sparkeks.spec.images import image_of, runtime_of
 from sparkeks.spec.job import TEMPLATE, Keys, dotted, texts

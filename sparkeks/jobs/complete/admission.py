@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from sparkeks.base import names
+from sparkeks.base.durations import parse_duration
 from sparkeks.jobs.complete import gang
-from sparkeks.model import names
-from sparkeks.model.durations import parse_duration
 from sparkeks.spec import constraints, pods
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.job import Tree, branch

@@ -1,8 +1,7 @@
 """Fills in the image, identity, Spark settings and storage."""
 
 from sparkeks import features
-from sparkeks.jobs import defaults
-from sparkeks.jobs.complete import engine, runtime
+from sparkeks.jobs.complete import defaults, engine, runtime
 from sparkeks.model import image
 from sparkeks.spec import pods
 from sparkeks.spec.draft import Draft

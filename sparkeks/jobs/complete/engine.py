@@ -1,9 +1,9 @@
 """Decides what runs the job's SQL and DataFrames: the engine that it names or loads, or else the stack's."""
 
+from sparkeks.base import names
+from sparkeks.base.findings import one_of
 from sparkeks.features import ENGINE_NAMES, ENGINES
 from sparkeks.features.connector import extend
-from sparkeks.model import names
-from sparkeks.model.findings import one_of
 from sparkeks.spec import pods
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.view import ENGINE_ANNOTATION

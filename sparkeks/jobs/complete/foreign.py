@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
-from sparkeks.model import names
+from sparkeks.base import names
 from sparkeks.spec import constraints, pods
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.images import image_of

@@ -6,9 +6,9 @@ pod in any resource, so with them a job that asks for GPUs, disk or sidecars los
 
 import json
 
+from sparkeks.base import names
+from sparkeks.base.names import TASK_GROUP_NAME, TASK_GROUPS
 from sparkeks.jobs.complete.basics import PROTECTION
-from sparkeks.model import names
-from sparkeks.model.names import TASK_GROUP_NAME, TASK_GROUPS
 from sparkeks.spec import constraints, pods
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.job import Tree, branch

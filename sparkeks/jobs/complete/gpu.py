@@ -4,7 +4,7 @@ import math
 
 from sparkeks import features
 from sparkeks.jobs.complete import models
-from sparkeks.jobs.offers import Offers
+from sparkeks.jobs.placement.offers import Offers
 from sparkeks.model import image
 from sparkeks.spec import pods
 from sparkeks.spec.constraints import constraints

@@ -1,9 +1,9 @@
 """Chooses the instance types of executors with GPUs: those that have the GPU, and of those the cheaper layout."""
 
-from sparkeks.jobs.offers import Offer, Offers
-from sparkeks.jobs.place import Placer
-from sparkeks.model import names
-from sparkeks.model.findings import one_of
+from sparkeks.base import names
+from sparkeks.base.findings import one_of
+from sparkeks.jobs.placement.offers import Offer, Offers
+from sparkeks.jobs.placement.place import Placer
 from sparkeks.spec import gpu_wishes, pods
 from sparkeks.spec.constraints import constraints, require, wants_own_node
 from sparkeks.spec.draft import Draft

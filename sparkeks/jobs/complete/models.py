@@ -6,9 +6,9 @@ Their work happens in Python workers or native code, outside the heap, and the G
 import math
 
 from sparkeks import features
-from sparkeks.jobs.offers import Offer, Offers
-from sparkeks.model import names
-from sparkeks.model.sizes import Resources, quantity_mib
+from sparkeks.base import names
+from sparkeks.base.sizes import Resources, quantity_mib
+from sparkeks.jobs.placement.offers import Offer, Offers
 from sparkeks.spec import pods
 from sparkeks.spec.constraints import constraints
 from sparkeks.spec.draft import Draft

@@ -3,11 +3,11 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 
+from sparkeks.base import names
+from sparkeks.base.findings import one_of
+from sparkeks.base.sizes import Resources
 from sparkeks.jobs.complete import sizing
-from sparkeks.jobs.offers import Offer, Offers, fitting
-from sparkeks.model import names
-from sparkeks.model.findings import one_of
-from sparkeks.model.sizes import Resources
+from sparkeks.jobs.placement.offers import Offer, Offers, fitting
 from sparkeks.model.warm import warm_zones
 from sparkeks.spec import pods
 from sparkeks.spec.constraints import (

@@ -4,10 +4,10 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
+from sparkeks.base import names
+from sparkeks.base.durations import moments
+from sparkeks.base.findings import one_of
 from sparkeks.jobs.complete import run_date
-from sparkeks.model import names
-from sparkeks.model.durations import moments
-from sparkeks.model.findings import one_of
 from sparkeks.model.platform import Platform, Team
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.images import choose_image

@@ -2,8 +2,8 @@
 
 import re
 
-from sparkeks.model import names
-from sparkeks.model.selectors import Requirement
+from sparkeks.base import names
+from sparkeks.base.selectors import Requirement
 from sparkeks.spec import constraints, dependencies, pods
 from sparkeks.spec.constraints import GROUP_CAPACITY, KARPENTER_CAPACITY, KARPENTER_POOL, PREFERRED, REQUIRED
 from sparkeks.spec.draft import Draft

@@ -5,7 +5,7 @@ The dispatcher annotates the driver before it starts, and Kubernetes expands a v
 
 import re
 
-from sparkeks.model import names, time_zones
+from sparkeks.base import names, time_zones
 from sparkeks.spec import pods
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.images import image_of

@@ -4,9 +4,9 @@ import bisect
 from dataclasses import dataclass
 
 from sparkeks import features
-from sparkeks.jobs.offers import Offer, Offers
-from sparkeks.jobs.place import Placer
-from sparkeks.model.sizes import Resources
+from sparkeks.base.sizes import Resources
+from sparkeks.jobs.placement.offers import Offer, Offers
+from sparkeks.jobs.placement.place import Placer
 from sparkeks.spec import pods
 from sparkeks.spec.constraints import constraints
 from sparkeks.spec.draft import Draft

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from sparkeks.model import names
+from sparkeks.base import names
 
 EBS_DRIVER = "aws-ebs-csi-driver"
 EBS_SERVICE_ACCOUNT = "ebs-csi-controller-sa"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sparkeks.model import names
+from sparkeks.base import names
 from sparkeks.model.aws import iam
 from sparkeks.model.aws.iam import Scope, Statement, allow, deny_plain_http
 from sparkeks.model.platform import Team

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sparkeks.model import names
+from sparkeks.base import names
 from sparkeks.model.aws.user_data import pool_user_data
 from sparkeks.model.platform import Pool
 from sparkeks.model.warm import node_limits

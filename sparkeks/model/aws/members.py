@@ -7,7 +7,7 @@ team also gets a role that its members may assume, and the policy goes on naming
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from sparkeks.model import names
+from sparkeks.base import names
 from sparkeks.model.aws import buckets, kms
 from sparkeks.model.aws.iam import GENERATED_SUFFIX_LENGTH, Scope, Statement, document
 

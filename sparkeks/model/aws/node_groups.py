@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sparkeks.model import names
+from sparkeks.base import names
 from sparkeks.model.aws.iam import Scope, Statement, allow
 from sparkeks.model.catalogue import InstanceType
 from sparkeks.model.platform import Pool

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from sparkeks.model import names, pins
+from sparkeks.base import names
+from sparkeks.model import pins
 
 TEAM_LABEL = "sparkeks/team"
 

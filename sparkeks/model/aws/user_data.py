@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from sparkeks.base.yamlfile import dump_yaml
 from sparkeks.model import mime
-from sparkeks.model.gpu_boot import boot_script
+from sparkeks.model.aws.gpu_boot import boot_script
 from sparkeks.model.platform import Pool
-from sparkeks.model.yamlfile import dump_yaml
 
 # EC2 takes 16 KiB. Karpenter's or EKS's own part, with the cluster's certificate, needs the rest.
 MOST_BYTES = 16 * 1024 - 3 * 1024

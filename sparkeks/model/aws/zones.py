@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from sparkeks.model.findings import UserError
+from sparkeks.base.findings import UserError
 from sparkeks.model.platform import Pool
 from sparkeks.model.stack import Stack
 

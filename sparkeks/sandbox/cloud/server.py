@@ -17,8 +17,8 @@ from moto.utilities.utils import get_partition
 from werkzeug.serving import make_server
 from werkzeug.wrappers import Request, Response
 
-from sparkeks.model import names
-from sparkeks.model.findings import UserError
+from sparkeks.base import names
+from sparkeks.base.findings import UserError
 from sparkeks.sandbox.cloud import account, moto_patches, recorder
 from sparkeks.sandbox.cloud.actions import LIST_UPLOADS, Need, Signed, needs
 from sparkeks.sandbox.cloud.api import AwsError, Json, signed_for

@@ -3,7 +3,8 @@
 import base64
 import json
 
-from sparkeks.model import names, pins
+from sparkeks.base import names
+from sparkeks.model import pins
 from sparkeks.sandbox.cloud.api import Json
 from sparkeks.sandbox.cluster import images
 from sparkeks.sandbox.instance import HOOKS_URL

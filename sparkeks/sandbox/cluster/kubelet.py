@@ -5,7 +5,7 @@ import os
 import shlex
 from pathlib import Path
 
-from sparkeks.model import names
+from sparkeks.base import names
 from sparkeks.sandbox.cluster import images, runtime
 from sparkeks.sandbox.cluster.packing import Offer
 from sparkeks.sandbox.instance import HOOKS_URL, HOST, Instance

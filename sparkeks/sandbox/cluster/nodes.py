@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 
-from sparkeks.model import names
-from sparkeks.model.sizes import Resources
+from sparkeks.base import names
+from sparkeks.base.sizes import Resources
 from sparkeks.sandbox.cloud.api import Json
 from sparkeks.sandbox.cluster import kubelet, offers, packing
 from sparkeks.sandbox.cluster.admission import PRETENCE

@@ -8,10 +8,10 @@ from itertools import product
 
 import yaml
 
-from sparkeks.model import names
+from sparkeks.base import names
+from sparkeks.base.sizes import GIB, parse_quantity
 from sparkeks.model.catalogue import InstanceType, load_catalogue
 from sparkeks.model.pools import MIG_PROFILES
-from sparkeks.model.sizes import GIB, parse_quantity
 from sparkeks.providers.reservations import describe
 from sparkeks.sandbox.cloud.api import RESERVATION_TAG, Json
 from sparkeks.sandbox.cluster.kube import Cluster

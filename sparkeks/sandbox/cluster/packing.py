@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sparkeks.model import names
+from sparkeks.base import names
+from sparkeks.base.sizes import Resources, parse_quantity, quantity_mib, quantity_millicores
 from sparkeks.model.catalogue import InstanceType
-from sparkeks.model.sizes import Resources, parse_quantity, quantity_mib, quantity_millicores
 from sparkeks.sandbox.cloud.api import Json
 
 SPOT_LABELS = {("karpenter.sh/capacity-type", "spot"), ("eks.amazonaws.com/capacityType", "SPOT")}

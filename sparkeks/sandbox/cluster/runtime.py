@@ -6,8 +6,8 @@ import sys
 import zipfile
 from pathlib import Path
 
+from sparkeks.base.cache import cache_folder
 from sparkeks.model import image
-from sparkeks.model.cache import cache_folder
 from sparkeks.model.runtime import RUNTIMES
 from sparkeks.sandbox.cloud.api import Json
 from sparkeks.sandbox.cluster.images import MOUNT

@@ -3,8 +3,8 @@
 import math
 import shutil
 
-from sparkeks.model import names
-from sparkeks.model.sizes import GIB, parse_quantity
+from sparkeks.base import names
+from sparkeks.base.sizes import GIB, parse_quantity
 from sparkeks.sandbox.cloud.api import Json
 from sparkeks.sandbox.cluster.kube import Cluster
 

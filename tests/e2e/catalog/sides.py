@@ -12,9 +12,11 @@ from functools import cache
 from pathlib import Path
 
 from sparkeks import features
+from sparkeks.base import names
+from sparkeks.base.shipped import shipped
 from sparkeks.features.feature import LocalCatalog
-from sparkeks.model import database_folders, image, names
-from sparkeks.model.project import load_stack, shipped
+from sparkeks.model import database_folders, image
+from sparkeks.model.project import load_stack
 from sparkeks.model.runtime import PYTHON, RUNTIMES
 from sparkeks.sandbox import tools
 from tests.jobs.support import codes, reviewed, spec_of

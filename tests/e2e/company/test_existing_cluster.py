@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from sparkeks.model import names
-from sparkeks.model.yamlfile import dump_yaml
+from sparkeks.base import names
+from sparkeks.base.yamlfile import dump_yaml
 from sparkeks.sandbox.charts import CRDS, schemaless_crd
 from tests.e2e.company.cluster import NAME, TOLERATION, Company
 from tests.e2e.sandboxes import deployment

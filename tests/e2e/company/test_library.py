@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 import pytest
 
-from sparkeks.model.project import shipped
+from sparkeks.base.shipped import shipped
 from sparkeks.sandbox.instance import Instance
 from tests.e2e.sandboxes import deployment
 

@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from sparkeks.model import names
+from sparkeks.base import names
 from tests.e2e.steps import TEAM, eventually, job
 
 pytestmark = pytest.mark.e2e_full

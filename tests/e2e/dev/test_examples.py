@@ -9,7 +9,7 @@ import pytest
 import requests
 import yaml
 
-from sparkeks.model import names
+from sparkeks.base import names
 from sparkeks.model.runtime import RUNTIMES
 from sparkeks.sandbox.instance import Instance
 from tests.e2e import examples

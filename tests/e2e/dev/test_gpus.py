@@ -6,7 +6,7 @@ import re
 import pytest
 import yaml
 
-from sparkeks.model import names
+from sparkeks.base import names
 from tests.e2e import examples
 from tests.e2e.steps import TEAM, WAIT, eventually, job, request, role
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from sparkeks.model import names
+from sparkeks.base import names
 from tests.e2e.steps import SCRIPTS, SMALL, eventually, result
 
 pytestmark = pytest.mark.e2e_full

@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
-from sparkeks.model import names
+from sparkeks.base import names
 from sparkeks.model.pools import PoolSpec
 from tests.jobs.support import GPU, RAPIDS, reviewed
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from sparkeks.model.charts import autoscalers
+from sparkeks.model.kubernetes import autoscalers
 from sparkeks.sandbox import lifecycle, tools
 from sparkeks.sandbox.instance import Instance
 from sparkeks.sandbox.process import call, last_lines

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 import yaml
 
-from sparkeks.model import names
+from sparkeks.base import names
 from tests.e2e.karpenter.controller import installed, start_karpenter
 from tests.e2e.sandboxes import deployment, require_sandbox
 from tests.e2e.steps import TEAM, eventually, job

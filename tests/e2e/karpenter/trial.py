@@ -13,10 +13,11 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
-from sparkeks.model import names
+from sparkeks.base import names
+from sparkeks.base.shipped import shipped
+from sparkeks.base.sizes import MIB, parse_quantity, quantity_millicores
 from sparkeks.model.aws import karpenter
-from sparkeks.model.project import load_stack, shipped
-from sparkeks.model.sizes import MIB, parse_quantity, quantity_millicores
+from sparkeks.model.project import load_stack
 from sparkeks.sandbox.cluster.kube import Cluster
 from sparkeks.sandbox.instance import Instance
 from sparkeks.sandbox.process import wait_until

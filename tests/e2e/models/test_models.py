@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from sparkeks.model import names
+from sparkeks.base import names
 from sparkeks.model.runtime import LATEST_RUNTIME
 from sparkeks.sandbox import tools
 from tests.e2e import examples

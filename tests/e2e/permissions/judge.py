@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from sparkeks.model import names
+from sparkeks.base import names
 from sparkeks.sandbox.cloud import recorder
 from sparkeks.sandbox.cloud.actions import LIST_UPLOADS
 from sparkeks.sandbox.instance import Instance

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import boto3
 
-from sparkeks.model import names
+from sparkeks.base import names
 from sparkeks.model.aws import iam
 from sparkeks.sandbox.instance import ACCOUNT, Instance
 from tests.e2e.steps import JOB_SECONDS

@@ -9,11 +9,11 @@ import pytest
 from boto3.s3.transfer import TransferConfig
 from botocore.exceptions import ClientError
 
-from sparkeks.jobs.live.connect import Connection
-from sparkeks.jobs.live.kubeconfig import Context
-from sparkeks.jobs.run.upload import Staging
+from sparkeks.cluster.connect import Connection
+from sparkeks.cluster.kubeconfig import Context
+from sparkeks.run.upload import Staging
 from sparkeks.sandbox.cloud.api import POD_SESSION
-from tests.aws.large import long_grants, sso_members
+from tests.components.large import long_grants, sso_members
 from tests.e2e.permissions.judge import judge, recorded_calls
 from tests.e2e.permissions.members import create_member, member_arn
 

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from sparkeks.model.aws import buckets, glue, iam, members, team_role
-from tests.aws.large import long_grants, sso_members, teams
-from tests.charts.support import changed
+from tests.components.large import long_grants, sso_members, teams
 from tests.e2e.permissions.evaluator import ALLOWED, DENIED, Call, Policies, evaluate
+from tests.model.kubernetes.support import changed
 
 pytestmark = pytest.mark.e2e_full
 

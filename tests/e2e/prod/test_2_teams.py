@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from sparkeks.model import names
+from sparkeks.base import names
 from tests.e2e import examples
 from tests.e2e.steps import TEAM, job
 

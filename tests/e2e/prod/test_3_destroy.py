@@ -1,7 +1,7 @@
 import pytest
 
-from sparkeks.model import names
-from tests.aws.planted import alive, plant
+from sparkeks.base import names
+from tests.components.planted import alive, plant
 from tests.e2e.steps import TEAM, WAIT, eventually, job, role
 
 pytestmark = pytest.mark.e2e_full

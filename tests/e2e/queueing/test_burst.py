@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from sparkeks.model import names
-from sparkeks.model.yamlfile import dump_yaml
+from sparkeks.base import names
+from sparkeks.base.yamlfile import dump_yaml
 from tests.e2e.queueing.usage import QUOTA, TEAMS, peaks
 from tests.e2e.steps import TEAM, WAIT, eventually, job
 

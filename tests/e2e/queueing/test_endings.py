@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from sparkeks.model import names
+from sparkeks.base import names
 from tests.e2e.queueing.test_burst import causes, listed
 from tests.e2e.steps import TEAM, WAIT, eventually, job
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from sparkeks.jobs.report.source import read_lines
 from sparkeks.model import image
 from sparkeks.model.catalogue import load_catalogue
+from sparkeks.report.logs.source import read_lines
 
 pytestmark = pytest.mark.e2e_full
 

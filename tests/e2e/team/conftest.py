@@ -1,7 +1,7 @@
 import pytest
 from pyiceberg.catalog import load_catalog
 
-from sparkeks.model import names
+from sparkeks.base import names
 from sparkeks.model.aws import iam
 from sparkeks.model.project import load_stack
 from sparkeks.sandbox import tools

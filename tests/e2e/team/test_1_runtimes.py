@@ -5,7 +5,7 @@ import re
 import pytest
 import requests
 
-from sparkeks.model import names
+from sparkeks.base import names
 from sparkeks.model.runtime import RUNTIMES
 from tests.e2e.steps import TEAM, eventually
 

@@ -1,0 +1,1 @@
+"""Turns a file and its flags into jobs."""

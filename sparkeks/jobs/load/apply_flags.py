@@ -1,0 +1,194 @@
+"""Writes the flags into a job, and records which of them set each value."""
+
+import hashlib
+import secrets
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from sparkeks.base import names
+from sparkeks.base.findings import Finding
+from sparkeks.features import ENGINES, GPU_ENGINE
+from sparkeks.jobs.load import spark_submit
+from sparkeks.jobs.load.options import JobOptions, flag_of
+from sparkeks.spec import dependencies
+from sparkeks.spec.job import Job, Tree, as_name, dig
+from sparkeks.spec.view import (
+    ENGINE_ANNOTATION,
+    FIND_LINKS_ANNOTATION,
+    GPU_MEMORY_ANNOTATION,
+    GPU_MODEL_ANNOTATION,
+    REQUIREMENTS_ANNOTATION,
+    ROLES,
+    TASKS_PER_GPU_ANNOTATION,
+)
+
+_FIELDS = {
+    "spark": ("sparkVersion",),
+    "class_": ("mainClass",),
+    "num_executors": ("executor", "instances"),
+    "executor_cores": ("executor", "cores"),
+    "executor_memory": ("executor", "memory"),
+    "executors": ("executor", "instances"),
+    "cores": ("executor", "cores"),
+    "memory": ("executor", "memory"),
+    "driver_cores": ("driver", "cores"),
+    "driver_memory": ("driver", "memory"),
+    "driver_java_options": ("driver", "javaOptions"),
+    "driver_class_path": ("sparkConf", "spark.driver.extraClassPath"),
+    "driver_library_path": ("sparkConf", "spark.driver.extraLibraryPath"),
+    "team": ("metadata", "namespace"),
+    "priority": ("metadata", "annotations", names.PRIORITY),
+    "timeout": ("metadata", "annotations", names.TIMEOUT),
+}
+_FILES = {"py_files": "pyFiles", "jars": "jars", "files": "files", "archives": "archives"}
+_WORDS = {"packages": "packages", "exclude_packages": "excludePackages", "repositories": "repositories"}
+_GPU_ANNOTATIONS = {
+    "gpu_memory": GPU_MEMORY_ANNOTATION,
+    "gpu_model": GPU_MODEL_ANNOTATION,
+    "tasks_per_gpu": TASKS_PER_GPU_ANNOTATION,
+}
+_ENGINE_CLASSES = {
+    "spark.shuffle.manager",
+    "spark.kryo.registrator",
+    "spark.sql.extensions",
+    "spark.sql.extendedExplainProviders",
+}
+# With its suffix, a run's name stays within Kubernetes' 63 characters.
+_STEM_LENGTH = 44
+
+
+@dataclass(frozen=True)
+class _Writer:
+    job: Job
+
+    def put(self, flag: str, keys: tuple[str, ...], value: Any) -> None:
+        if value is not None and _set(self.job.manifest, keys := self._whole(keys), value):
+            self.job.flags[keys] = flag
+
+    def extend(self, flag: str, keys: tuple[str, ...], items: Iterable[Any]) -> None:
+        """A variable replaces the file's variable of that name."""
+        listed = dig(self.job.manifest, *(keys := self._whole(keys))) or []
+        for item in items if isinstance(listed, list) else ():
+            same = (at for at, old in enumerate(listed) if dig(item, "name") and dig(old, "name") == item["name"])
+            index = next(same, len(listed))
+            listed = [*listed[:index], item, *listed[index + 1 :]]
+            if _set(self.job.manifest, keys, listed):
+                self.job.flags[*keys, index] = flag
+
+    def _whole(self, keys: tuple[str, ...]) -> tuple[str, ...]:
+        return keys if keys[0] == "metadata" else (*map(str, self.job.spec_keys), *keys)
+
+
+def apply_options(job: Job, given: JobOptions) -> None:
+    options, notes = spark_submit.adapt(given, is_bare=job.from_script)
+    job.findings += [Finding(job.file, None, "note", "ignored", *note) for note in notes]
+    writer = _Writer(job)
+    for key, value in options.conf.items():
+        writer.put("--conf" if key in given.conf else "--properties-file", ("sparkConf", key), value)
+    for option, keys in _FIELDS.items():
+        writer.put(flag_of(option), keys, getattr(options, option))
+    _name(writer, options)
+    if options.retries is not None:
+        writer.put("--retries", ("restartPolicy",), _restart_policy(job, options.retries))
+    writer.put("the command line", ("arguments",), list(options.args) or None)
+    writer.extend("--var", ("arguments",), (f"{name}={value}" for name, value in options.var.items()))
+    for option, kind in _FILES.items():
+        writer.extend(flag_of(option), ("deps", kind), dependencies.from_command_line(getattr(options, option)))
+    for option, kind in _WORDS.items():
+        writer.extend(flag_of(option), ("deps", kind), getattr(options, option))
+    for option, key in (("requirements", REQUIREMENTS_ANNOTATION), ("find_links", FIND_LINKS_ANNOTATION)):
+        listed = ",".join(dependencies.from_command_line(getattr(options, option)))
+        writer.put(flag_of(option), ("metadata", "annotations", key), listed or None)
+    for role in ROLES:
+        writer.extend("--env", (role, "env"), ({"name": name, "value": text} for name, text in options.env.items()))
+        writer.extend("--secret", (role, "env"), _secret_variables(options))
+    _gpus(writer, options)
+    _engine(writer, options)
+
+
+def _name(writer: _Writer, options: JobOptions) -> None:
+    job = writer.job
+    # To spark-submit, a name is any text.
+    name = as_name(options.name) if options.name and options.like_spark_submit else options.name
+    writer.put("--name", ("metadata", "name"), name)
+    # The operator already gives each run of a schedule a name of its own.
+    if not options.unique or job.scheduled or not job.name:
+        return
+    if options.unique is True:
+        suffix = f"{datetime.now(UTC):%y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    else:
+        suffix = hashlib.sha256(f"{job.name}/{options.unique}".encode()).hexdigest()[:12]
+    writer.put("--unique", ("metadata", "labels", names.JOB_LABEL), job.name)
+    writer.put("--unique", ("metadata", "name"), f"{job.name[:_STEM_LENGTH].rstrip('-')}-{suffix}")
+
+
+def _secret_variables(options: JobOptions) -> Iterator[Tree]:
+    for variable, source in options.secret.items():
+        name, _, key = source.partition("/")
+        yield {"name": variable, "valueFrom": {"secretKeyRef": {"name": name, "key": key}}}
+
+
+def _gpus(writer: _Writer, options: JobOptions) -> None:
+    spec, put = writer.job.spec, writer.put
+    if options.gpu_flag and not dig(spec, "executor", "gpu", "quantity"):
+        put(options.gpu_flag, ("executor", "gpu"), {"name": names.GPU, "quantity": 1})
+    for option, key in _GPU_ANNOTATIONS.items():
+        value = getattr(options, option)
+        put(flag_of(option), ("metadata", "annotations", key), None if value is None else str(value))
+    if options.shared_gpu:
+        put("--shared-gpu", ("executor", "nodeSelector", names.CLASS_LABEL), names.SHARED_GPU_CLASS)
+    if options.mig is not None:
+        put("--mig", ("executor", "nodeSelector", names.CLASS_LABEL), "mig")
+        put("--mig", ("executor", "nodeSelector", names.MIG_PROFILE_LABEL), options.mig or None)
+
+
+def _engine(writer: _Writer, options: JobOptions) -> None:
+    """`--engine` takes the place of the file's engine. `--gpu` alone adds its own, unless the file names one."""
+    job, keys = writer.job, ("metadata", "annotations", ENGINE_ANNOTATION)
+    plugins = [name.strip() for name in str(dig(job.spec, "sparkConf", "spark.plugins") or "").split(",")]
+    if options.engine:
+        writer.put("--engine", keys, options.engine)
+        flag, name, others = "--engine", options.engine, {engine.plugin for engine in ENGINES.values()}
+        _drop_classes(job, tuple(each for other in ENGINES.values() if other.name != name for each in other.packages))
+    elif options.gpu_flag and not (options.shared_gpu or dig(job.manifest, *keys) or _only_chooses(job, options)):
+        flag, name, others = options.gpu_flag, GPU_ENGINE, set()
+    else:
+        return
+    wanted = [ENGINES[name].plugin] if name in ENGINES else []
+    kept = list(dict.fromkeys([*(each for each in plugins if each and each not in others), *wanted]))
+    if kept != list(filter(None, plugins)):
+        writer.put(flag, ("sparkConf", "spark.plugins"), ",".join(kept))
+
+
+def _only_chooses(job: Job, options: JobOptions) -> bool:
+    """`--gpu-memory` and `--gpu-model` leave the engine of a file that asks for a GPU itself as it is."""
+    return not options.gpu and options.mig is None and (*job.spec_keys, "executor", "gpu") not in job.flags
+
+
+def _drop_classes(job: Job, packages: tuple[str, ...]) -> None:
+    """Those of an engine that the job no longer runs on, and whose jar it will not have."""
+    conf = job.spec.get("sparkConf")
+    for key in conf.keys() & _ENGINE_CLASSES if isinstance(conf, dict) else ():
+        listed = str(job.spec["sparkConf"].pop(key)).split(",")
+        if kept := [name for name in listed if not name.strip().startswith(packages)]:
+            job.spec["sparkConf"][key] = ",".join(kept)
+
+
+def _restart_policy(job: Job, retries: int) -> Tree:
+    """The file's intervals stay."""
+    written = job.spec.get("restartPolicy")
+    counts = dict.fromkeys(("onFailureRetries", "onSubmissionFailureRetries"), retries)
+    return (written if isinstance(written, dict) else {}) | {"type": "OnFailure" if retries else "Never", **counts}
+
+
+def _set(tree: Tree, keys: tuple[str, ...], value: Any) -> bool:
+    """A section of the wrong type stays as it is, for the review to report."""
+    for key in keys[:-1]:
+        if tree.get(key) is None:
+            tree[key] = {}
+        if not isinstance(tree := tree[key], dict):
+            return False
+    tree[keys[-1]] = value
+    return True

@@ -1,0 +1,246 @@
+"""Holds a manifest to the shapes in `fields`.
+
+It returns a copy in which every value has its field's type: a form with one meaning is converted, and the rest is
+reported and left out. So the code that follows needs no type checks, and can still report its own findings.
+"""
+
+import copy
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from sparkeks.base import names
+from sparkeks.base.findings import Finding, one_of
+from sparkeks.base.sizes import parse_quantity
+from sparkeks.jobs.load.fields import SHAPES
+from sparkeks.spec.job import Job, Keys, Tree, dotted
+from sparkeks.spec.spelling import likely
+
+_INT32_MAX = 2**31 - 1
+_LONG_FIELDS = {"runAsUser", "runAsGroup", "fsGroup", "shuffleTrackingTimeout", "timeToLiveSeconds"}
+# kubectl reads YAML 1.1, which has more words for a boolean.
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+# Where a field may belong that was written in a neighbouring section.
+_NEIGHBOURS = {
+    "Spec": {"Driver": "driver", "Executor": "executor"},
+    "Driver": {"Spec": "spec", "Executor": "executor"},
+    "Executor": {"Spec": "spec", "Driver": "driver"},
+    "SparkApplication": {"Spec": "spec", "Metadata": "metadata"},
+    "Security": {"PodSecurity": "podSecurityContext (in a template, the pod's securityContext)"},
+    "Schedule": {"Spec": "template"},
+    "PodSecurity": {"Security": "the container's securityContext"},
+}
+# Names that Kubernetes, spark-submit or an older operator use for a field of these shapes.
+_SYNONYMS = {
+    "args": "arguments",
+    "class": "mainClass",
+    "conf": "sparkConf",
+    "dependencies": "deps",
+    "mainFile": "mainApplicationFile",
+    "numExecutors": "instances",
+    "replicas": "instances",
+    "serviceAccountName": "serviceAccount",
+    "sparkConfig": "sparkConf",
+    "ttlSecondsAfterFinished": "timeToLiveSeconds",
+}
+_NOT_A_FIELD = {
+    "backoffLimit": "remove it, and use --retries, or restartPolicy with `type: OnFailure` and onFailureRetries",
+    "command": "remove it: Spark's container runs mainApplicationFile, and other commands go in initContainers",
+    "resources": "remove it, and use the cores, coreRequest and memory of the driver and the executor",
+}
+_COMMON_NAMES = ("apiVersion", "enabled", "kind", "metadata", "name", "spec", "type")
+_BAD = object()
+
+
+@dataclass(frozen=True)
+class Field:
+    type: str
+    required: bool
+
+
+@functools.cache
+def shape(name: str) -> dict[str, Field]:
+    entries = (entry.partition(":") for entry in SHAPES[name].split())
+    return {key.rstrip("!"): Field(kind or "text", key.endswith("!")) for key, _, kind in entries}
+
+
+def _form(kind: str) -> str:
+    if kind.startswith("["):
+        return "a list"
+    if kind in SHAPES:
+        return f"a mapping with {one_of(shape(kind))}" if len(shape(kind)) < 7 else "a mapping"
+    return "a mapping" if kind.startswith("{") or kind == "any" else "a single value"
+
+
+def _as_mapping(value: Any, kind: str) -> str:
+    if kind == "Restart" and value in shape(kind)["type"].type.split("|"):
+        return f"write `{{type: {value}}}`"
+    if kind == "Gpu" and type(value) is int:
+        return f"write `{{name: {names.GPU}, quantity: {value}}}`"
+    fields = f", for {one_of(shape(kind))}" if kind in SHAPES and len(shape(kind)) < 7 else ""
+    return f"write `key: value` lines under it{fields}"
+
+
+def _for_cores(text: str) -> str:
+    """`cores` is the number of tasks at a time, and only the request can be a fraction."""
+    try:
+        cores = math.ceil(parse_quantity(text))
+    except ValueError:
+        return ""
+    return f"write `{{cores: {cores}, coreRequest: '{text.strip()}'}}`" if 0 < cores < _INT32_MAX else ""
+
+
+def _sections_with(key: str, kind: str) -> list[str]:
+    """The sections of a shape that have this field, unless its name is too common to tell."""
+    sections = {name: field.type for name, field in shape(kind).items() if field.type in SHAPES}
+    return [] if key in _COMMON_NAMES else [name for name, inner in sections.items() if key in shape(inner)]
+
+
+def conform(job: Job) -> tuple[Tree, list[Finding]]:
+    walker = _Walker(job)
+    return walker.fields(job.manifest, str(job.manifest["kind"]), ()), walker.findings
+
+
+class _Walker:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.findings: list[Finding] = []
+        self.strays: Tree = {}  # fields of the spec that were written under a role
+
+    def name(self, keys: Keys) -> str:
+        inside = self.job.spec_keys
+        return dotted(keys[len(inside) :] if keys[: len(inside)] == inside and keys != inside else keys) or "the job"
+
+    def refuse(self, keys: Keys, code: str, message: str, fix: str) -> Any:
+        self.findings.append(self.job.finding(keys, "error", code, message, fix))
+        return _BAD
+
+    def wrong(self, keys: Keys, value: Any, wanted: str, fix: str = "") -> Any:
+        shown = {dict: "a mapping", list: "a list", type(None): "empty"}.get(type(value))
+        shown = shown or f"`{self.text(value, keys)[:80]}`"
+        message = f"{self.name(keys)} is {shown}, but must be {wanted}"
+        return self.refuse(keys, "wrong-type", message, fix or f"write {wanted}")
+
+    def text(self, value: Any, keys: Keys) -> str:
+        """A scalar as it was typed, so that `4.10` and `007` keep their digits."""
+        if isinstance(value, str):
+            return value
+        keys = (*self.job.root, *keys)
+        typed = self.job.source.text(keys)
+        # Spark and Kubernetes write a boolean in lower case, whereas the job's own code may compare it with `True`.
+        for_the_code = any(key in ("arguments", "env", "envVars") for key in keys)
+        if typed is None or (isinstance(value, bool) and not for_the_code):
+            return str(value).lower()
+        return typed
+
+    def value(self, value: Any, kind: str, keys: Keys) -> Any:
+        if kind.startswith("["):
+            if not isinstance(value, list):
+                fix = "write each variable as `- {name: NAME, value: VALUE}`" if kind == "[Env]" else ""
+                return self.wrong(keys, value, "a list", fix or "start each item with `- `")
+            items = (self.value(item, kind[1:-1], (*keys, index)) for index, item in enumerate(value))
+            return [item for item in items if item is not _BAD]
+        if kind.startswith("{") or kind == "any" or kind in SHAPES:
+            if not isinstance(value, dict):
+                return self.wrong(keys, value, "a mapping", _as_mapping(value, kind))
+            return self.mapping(value, kind, keys)
+        if value is None or isinstance(value, dict | list):
+            wanted = "a whole number" if kind.startswith("int") else "a single value"
+            if isinstance(value, dict) and list(value) == ["name"] and isinstance(value["name"], str):
+                return self.wrong(keys, value, wanted, f"write just the name: `{value['name'][:80]}`")
+            return self.wrong(keys, value, wanted, "give it a value, in quotes if it starts with `{` or `[`")
+        return self.scalar(value, kind, keys)
+
+    def mapping(self, value: Tree, kind: str, keys: Keys) -> Any:
+        if kind == "any":
+            return copy.deepcopy(value)
+        if kind in SHAPES:
+            tree = self.fields(value, kind, keys)
+            return tree if all(key in tree for key, field in shape(kind).items() if field.required) else _BAD
+        pairs = ((key, self.value(item, kind[1:-1], (*keys, key))) for key, item in value.items())
+        return {key: item for key, item in pairs if item is not _BAD}
+
+    def fields(self, value: Tree, kind: str, keys: Keys) -> Tree:
+        """A misspelt or misplaced field is reported, and then read as meant, so that nothing reports it as absent."""
+        known, tree, meant = shape(kind), Tree(), Tree()
+        for key, item in value.items():
+            if key not in known:
+                meant |= self.unknown(key, value, kind, keys)
+            elif item is not None and (checked := self.value(item, known[key].type, (*keys, key))) is not _BAD:
+                tree[key] = checked
+        for key, field in known.items():
+            if field.required and value.get(key) is None and key not in meant:
+                self.refuse(keys, "missing-field", f"{self.name(keys)} has no `{key}`", f"add `{key}`")
+        tree |= {key: item for key, item in meant.items() if item is not _BAD}
+        if kind == "Spec":
+            tree |= {key: item for key, item in self.strays.items() if key not in tree and item is not _BAD}
+            # The rest of the job is still worth checking.
+            tree.setdefault("mainApplicationFile", "")
+        return tree
+
+    def quietly(self, value: Any, kind: str, keys: Keys) -> Any:
+        return _Walker(self.job).value(value, kind, keys)
+
+    def unknown(self, key: str, holder: Tree, kind: str, keys: Keys) -> Tree:
+        """Returns the field that was meant, with its value, if the name is a slip."""
+        known, item, at = shape(kind), holder[key], (*keys, key)
+        homes = {name: place for name, place in _NEIGHBOURS.get(kind, {}).items() if key in shape(name)}
+        meant = None if homes else _SYNONYMS[key] if _SYNONYMS.get(key) in known else likely(key, known)
+        of_a_job, read = kind in ("Spec", "Schedule", "Driver", "Executor"), {}
+        if key.startswith("spark."):
+            fix = "move it under sparkConf"
+        elif of_a_job and key in ("activeDeadlineSeconds", "timeout"):
+            limit = f"{item}s" if type(item) is int and item > 0 else "2h"
+            fix = f"remove it, and use --timeout, or add `{names.TIMEOUT}: {limit}` to metadata.annotations"
+        elif homes:
+            fix = f"move it under {one_of(homes.values())}"
+            if "Spec" in homes and kind in ("Driver", "Executor"):
+                self.strays[key] = self.quietly(item, shape("Spec")[key].type, at)
+        elif of_a_job and key in _NOT_A_FIELD:
+            fix = _NOT_A_FIELD[key]
+        elif sections := _sections_with(key, kind):
+            fix = f"move it under {one_of(sections)}"
+        elif meant and meant in holder:
+            fix = f"remove it, since `{meant}` is set too"
+        elif meant:
+            read = {meant: self.quietly(item, known[meant].type, at)}
+            fix = f"write `{meant}`" + (f", as {_form(known[meant].type)}" if read[meant] is _BAD else "")
+        elif kind in ("Driver", "Executor") and key in shape("Pod"):
+            fix = f"move it under {keys[-1]}.template.spec"
+        else:
+            fix = f"remove it; the fields here are {', '.join(sorted(known))}"
+        self.refuse(at, "unknown-field", f"{self.name(keys)} has no field `{key[:100]}`", fix)
+        return read
+
+    def scalar(self, value: Any, kind: str, keys: Keys) -> Any:
+        text = self.text(value, keys)
+        if kind == "text":
+            return text
+        if kind == "bool":
+            return _BOOLEANS[text.lower()] if text.lower() in _BOOLEANS else self.wrong(keys, value, "true or false")
+        if kind == "port":
+            return value if type(value) is int else text
+        if kind == "quantity":
+            try:
+                parse_quantity(text)
+            except ValueError:
+                return self.wrong(keys, value, "a Kubernetes quantity such as 500m, 4 or 16Gi")
+            return value if type(value) is int else text.strip()
+        if kind.startswith("int"):
+            return self.whole(value, text, int(kind.partition(">=")[2] or -_INT32_MAX), keys)
+        choices = kind.split("|")
+        if text in choices:
+            return text
+        meant = likely(text, filter(None, choices))
+        return self.wrong(keys, value, one_of(filter(None, choices)), f"write {meant}" if meant else "")
+
+    def whole(self, value: Any, text: str, least: int, keys: Keys) -> Any:
+        digits = text.strip().removesuffix(".0")
+        if type(value) is not int and not (digits.isascii() and digits.isdigit() and len(digits) < 19):
+            return self.wrong(keys, value, "a whole number", _for_cores(text) if keys[-1] == "cores" else "")
+        number = value if type(value) is int else int(digits)
+        if number < least:
+            return self.wrong(keys, value, f"{least} or more")
+        most = 2**63 - 1 if keys[-1] in _LONG_FIELDS else _INT32_MAX
+        return number if number <= most else self.wrong(keys, value, f"at most {most}")

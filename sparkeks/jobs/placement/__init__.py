@@ -1,0 +1,1 @@
+"""Decides on which nodes a job's pods will run."""

@@ -1,0 +1,136 @@
+"""Values, IAM and manifests that put the web UIs behind NGINX and a network load balancer."""
+
+import base64
+import hashlib
+
+from sparkeks.model import pins
+from sparkeks.model.aws.iam import Statement, allow
+from sparkeks.model.kubernetes import system
+from sparkeks.model.kubernetes.common import CONFINED, Values, on_system_nodes, resources, without_priority
+from sparkeks.model.settings import IngressSettings
+from sparkeks.model.stack import Stack
+
+CONTROLLER_ACCOUNT = "aws-load-balancer-controller"
+CONTROLLER_NAMESPACE = pins.CHARTS["aws-load-balancer-controller"].namespace
+INGRESS_CLASS = "nginx"
+NGINX_SERVICE = "nginx-ingress-controller"
+NGINX_PORT = 80
+NGINX_READY_PORT, NGINX_READY_PATH = 8081, "/nginx-ready"
+
+USER = "spark"
+PASSWORD_SECRET = "web-ui-password"
+PASSWORD_FILE = "htpasswd"
+_PASSWORD_FOLDER = "/etc/web-ui-password"
+_PRIVATE_RANGES = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")
+
+
+def url(ingress: IngressSettings, host: str) -> str:
+    return f"{'https' if ingress.certificate_arn else 'http'}://{host}"
+
+
+def allowed_ranges(ingress: IngressSettings) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(ingress.allowed_cidrs)) or _PRIVATE_RANGES
+
+
+def controller_values(stack: Stack, vpc_id: str) -> Values:
+    """The load balancer is Pulumi's own, so that destroy leaves none behind. The controller only registers pods."""
+    return {
+        **on_system_nodes(stack),
+        **without_priority(stack),
+        "resources": resources(system.LOAD_BALANCER_CONTROLLER, limit_mib=1024),
+        "securityContext": CONFINED,
+        "clusterName": stack.eks_name,
+        # Pods cannot reach the instance metadata, where it would look these up.
+        "region": stack.region,
+        "vpcId": vpc_id,
+        # These webhooks fail closed for the whole cluster, even before the controller's pods run.
+        "enableServiceMutatorWebhook": False,
+        "webhookConfig": {"disableIngressValidation": True},
+        "createIngressClassResource": False,
+        "controllerConfig": {"featureGates": {"EnableServiceController": False}},
+        "enableShield": False,
+        "enableWaf": False,
+        "enableWafv2": False,
+        # Otherwise each upgrade makes a certificate that the running pods do not have yet.
+        "keepTLSSecret": True,
+    }
+
+
+def controller_statements(target_group_arn: str) -> list[Statement]:
+    """Upstream's policy for a controller that only serves TargetGroupBindings, narrowed to our target group."""
+    describe = [
+        "ec2:DescribeInstances",
+        "ec2:DescribeSecurityGroups",
+        "ec2:DescribeVpcs",
+        "elasticloadbalancing:DescribeTargetGroups",
+        "elasticloadbalancing:DescribeTargetHealth",
+    ]
+    register = ["elasticloadbalancing:RegisterTargets", "elasticloadbalancing:DeregisterTargets"]
+    return [allow("Describe", describe, ["*"]), allow("RegisterPods", register, [target_group_arn])]
+
+
+def nginx_values(stack: Stack, ingress: IngressSettings) -> Values:
+    spread = {"topologyKey": "kubernetes.io/hostname", "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"}
+    controller = {
+        **on_system_nodes(stack),
+        "replicaCount": system.REPLICAS,
+        **({"ingressClass": {"name": stack.own(INGRESS_CLASS)}} if stack.existing else {}),
+        "topologySpreadConstraints": [
+            {**spread, "labelSelector": {"matchLabels": {"app.kubernetes.io/name": "nginx-ingress"}}}
+        ],
+        "resources": resources(system.NGINX, limit_mib=1024),
+        "service": {"type": "ClusterIP", "httpsPort": {"enable": False}},
+        "reportIngressStatus": {"enable": False},
+        "enableCustomResources": False,
+        "telemetryReporting": {"enable": False},
+        "config": {"entries": nginx_settings(ingress)},
+    }
+    if ingress.public:
+        secret = {"secretName": PASSWORD_SECRET, "items": [{"key": PASSWORD_FILE, "path": PASSWORD_FILE}]}
+        controller["volumes"] = [{"name": PASSWORD_SECRET, "secret": secret}]
+        controller["volumeMounts"] = [{"name": PASSWORD_SECRET, "mountPath": _PASSWORD_FOLDER, "readOnly": True}]
+    return {"controller": controller}
+
+
+def nginx_settings(ingress: IngressSettings) -> dict[str, str]:
+    """These hold for every host. On the Ingresses they would not: a job can replace its Ingress's annotations."""
+    entries = {
+        "server-tokens": "false",
+        # The history server replays a job's whole log before it answers the first request for it.
+        "proxy-read-timeout": "300s",
+    }
+    location = []
+    if ingress.certificate_arn:
+        # TLS ends at the load balancer, so Spark takes its own address for http.
+        location.append("proxy_redirect http:// https://;")
+    if ingress.public:
+        entries["server-snippets"] = f'auth_basic "Spark";\nauth_basic_user_file {_PASSWORD_FOLDER}/{PASSWORD_FILE};'
+        # Grafana would try the password as one of its own.
+        location.append('proxy_set_header Authorization "";')
+    return {**entries, "location-snippets": "\n".join(location)} if location else entries
+
+
+def password_file(password: str) -> str:
+    """NGINX checks this on every request, so the hash is a fast one. The password is 192 random bits."""
+    return f"{USER}:{{SHA}}{base64.b64encode(hashlib.sha1(password.encode()).digest()).decode()}\n"
+
+
+def nginx_peers(stack: Stack) -> list[Values] | None:
+    """All but other pods, which could ask NGINX for another team's host. None where addresses cannot tell them."""
+    network = stack.settings.network
+    return None if network.existing_vpc or stack.existing else [{"ipBlock": {"cidr": network.cidr}}]
+
+
+def binding_spec(target_group_arn: str, vpc_id: str) -> Values:
+    return {
+        "serviceRef": {"name": NGINX_SERVICE, "port": NGINX_PORT},
+        "targetGroupARN": target_group_arn,
+        "targetType": "ip",
+        "vpcID": vpc_id,
+    }
+
+
+def route_spec(host: str, service: str, port: int, ingress_class: str = INGRESS_CLASS) -> Values:
+    """The spec of an Ingress that gives a Service a host of its own."""
+    path = {"path": "/", "pathType": "Prefix", "backend": {"service": {"name": service, "port": {"number": port}}}}
+    return {"ingressClassName": ingress_class, "rules": [{"host": host, "http": {"paths": [path]}}]}

@@ -1,0 +1,143 @@
+"""The `config` of a stack file as Pulumi reads it, and the findings about the file itself."""
+
+import copy
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import reduce
+from operator import getitem
+from typing import Any, cast
+
+from sparkeks.base.findings import Finding, InputError, Severity, closest
+from sparkeks.base.yamlfile import Document, KeyPath
+from sparkeks.model.settings import Settings
+
+NAMESPACE = "sparkeks"
+_REGION = re.compile(r"[a-z]{2,4}(-[a-z]+)?-(central|north|south|(north|south)?(east|west))-\d+")
+
+
+class StackConfig:
+    """`engine` is the configuration that Pulumi resolved. It gives the values, and the file only their lines."""
+
+    def __init__(self, document: Document, project: str, engine: Mapping[str, str] | None = None) -> None:
+        self.document = document
+        self.findings: list[Finding] = []
+        self.rejected: list[KeyPath] = []
+        written = (document.data.get("config") or {}) if isinstance(document.data, dict) else None
+        if not isinstance(written, dict):
+            fix = "put the settings under a top-level `config:`"
+            raise InputError([document.finding(["config"], "error", "syntax", "not a Pulumi stack file", fix)])
+        # Pulumi gives a key without a namespace to the project.
+        self._written_as = {key if ":" in key else f"{project}:{key}": key for key in written}
+        self.config = {key: written[as_written] for key, as_written in self._written_as.items()}
+        if engine:
+            self.config = {key: _decode(value) for key, value in engine.items()}
+        self._is_resolved = bool(engine)
+        self._reject_strays()
+
+    def _reject_strays(self) -> None:
+        ours = {field.alias for field in Settings.model_fields.values()}
+        strays: list[KeyPath] = [[key] for key in self.document.data if key.rpartition(":")[2] in ours]
+        for key, as_written in self._written_as.items():
+            namespace, _, setting = key.partition(":")
+            if namespace != NAMESPACE and setting in ours and (key != as_written or closest(namespace, [NAMESPACE])):
+                strays.append(["config", as_written])
+        for path in strays:
+            fix = f"write `{NAMESPACE}:{str(path[-1]).rpartition(':')[2]}`, indented under `config:`"
+            self._add(path, "error", "unknown-key", f"`{path[-1]}` is ignored", fix)
+
+    def _add(self, path: KeyPath, severity: Severity, code: str, message: str, fix: str) -> None:
+        self.findings.append(self.document.finding(path, severity, code, message, fix))
+
+    def section(self, namespace: str) -> dict[str, Any]:
+        prefix = f"{namespace}:"
+        return {key.removeprefix(prefix): value for key, value in self.config.items() if key.startswith(prefix)}
+
+    def note_environments(self) -> None:
+        """Only Pulumi Cloud can open an ESC environment. Raises `InputError` where the file alone is not a stack."""
+        imports = None if self._is_resolved else self.document.data.get("environment")
+        imports = imports.get("imports", ["defined in this file"]) if isinstance(imports, dict) else imports
+        if not imports:
+            return
+        listed = ", ".join(map(str, imports if isinstance(imports, list) else [imports]))
+        message = f"the stack imports settings from a Pulumi ESC environment ({listed}), which only `pulumi` can open"
+        if missing := [key for key in ("aws:region", f"{NAMESPACE}:teams") if key not in self.config]:
+            fix = (
+                f"put {' and '.join(missing)} in this file, or check jobs against the deployed stack with --kubeconfig"
+            )
+            raise InputError([self.document.finding(["environment"], "error", "environment", message, fix)])
+        fix = "this reads the stack file alone; `pulumi preview` checks both together"
+        self._add(["environment"], "warning", "environment", message, fix)
+
+    def plain_settings(self) -> tuple[dict[str, Any], list[KeyPath]]:
+        """The `sparkeks:` keys without the values that are still encrypted, and where those were."""
+        settings = copy.deepcopy(self.section(NAMESPACE))
+        found = list(_encrypted(settings, ()))
+        for path in reversed(found):
+            del reduce(getitem, path[:-1], cast(Any, settings))[path[-1]]
+            key = ".".join(step for step in path if isinstance(step, str))
+            message = f"{key} is a secret, so it is left out here and checked by `pulumi preview`"
+            self._add(self.locate(path), "note", "secret-setting", message, "")
+        return settings, found
+
+    def region(self) -> str:
+        """The file must name it: taken from the shell, `destroy` could look in another region than `up` did."""
+        region = self.config.get("aws:region")
+        if isinstance(region, str) and _REGION.fullmatch(region):
+            return region
+        message = "aws:region is not set" if region is None else f"`{region}` is not an AWS region"
+        if is_encrypted(region):
+            message = "aws:region is a secret, and every offline command needs it"
+        self._add(["config", "aws:region"], "error", "region", message, "set it like `aws:region: us-west-2`")
+        self.rejected.append(("network", "zones"))
+        return "us-east-1"
+
+    def locate(self, path: KeyPath) -> KeyPath:
+        """A path in the settings, as a path in the file."""
+        key = f"{NAMESPACE}:{path[0]}" if path else ""
+        return ["config", self._written_as.get(key, key), *path[1:]]
+
+    def reject(self, path: KeyPath, code: str, message: str, fix: str) -> None:
+        self.rejected.append(tuple(path))
+        self._add(self.locate(path), "error", code, message, fix)
+
+    def was_rejected(self, path: KeyPath) -> bool:
+        """Whether a rule is about a key that was left out, and so judged a default that the user never wrote."""
+        return any(overlap(path, other) for other in self.rejected)
+
+
+def overlap(path: KeyPath, other: KeyPath) -> bool:
+    return all(a == b for a, b in zip(path, other, strict=False))
+
+
+def is_encrypted(value: Any) -> bool:
+    """As `pulumi config set --secret` stores a value."""
+    return isinstance(value, dict) and value.keys() == {"secure"} and isinstance(value["secure"], str)
+
+
+def _encrypted(value: Any, path: tuple[str | int, ...]) -> Iterator[KeyPath]:
+    # Helm values can be anything, and no rule reads them.
+    if is_encrypted(value) and path[:2] != ("charts", "values"):
+        yield path
+    elif isinstance(value, dict | list):
+        for step in value if isinstance(value, dict) else range(len(value)):
+            yield from _encrypted(value[step], (*path, step))
+
+
+def misread_numbers(document: Document, path: KeyPath) -> list[Finding]:
+    """Text under `path` that YAML takes for a number of other digits: `0123` is 83, and `1.10` is 1.1."""
+    value = document.value(path)
+    if isinstance(value, dict | list):
+        steps: Iterable[str | int] = value if isinstance(value, dict) else range(len(value))
+        return [finding for step in steps for finding in misread_numbers(document, (*path, step))]
+    if type(value) not in (int, float) or (typed := document.text(path)) == str(value):
+        return []
+    return [document.finding(path, "error", "invalid-value", f"`{typed}` would be read as {value}", f'write "{typed}"')]
+
+
+def _decode(value: str) -> Any:
+    """The engine passes mappings and lists as JSON text."""
+    try:
+        return json.loads(value) if value.startswith(("{", "[")) else value
+    except ValueError:
+        return value

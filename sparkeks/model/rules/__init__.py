@@ -1,0 +1,1 @@
+"""The rules that say what makes a stack file or a pool file wrong."""

@@ -1,0 +1,69 @@
+"""A stack's own Helm values, where they replace something that the rest of the platform relies on."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sparkeks.base.findings import closest, one_of
+from sparkeks.model import pins
+from sparkeks.model.problem import Problem
+from sparkeks.model.stack import Stack
+
+_IDENTITY = ("the service account that is associated with its IAM role", "remove it")
+# By the chart and the path in its values: what ours are there, and what to do instead.
+_RELIED_ON: dict[tuple[str, ...], tuple[str, str]] = {
+    ("yunikorn", "yunikornDefaults", "queues.yaml"): (
+        "the teams' queues, and YuniKorn rejects a job whose namespace has no queue",
+        "remove it and set each team's `quota`, or keep a queue root.<team> for every team",
+    ),
+    ("yunikorn", "embedAdmissionController"): (
+        "the setting that keeps YuniKorn from taking over every pod in the cluster",
+        "remove it",
+    ),
+    ("spark-operator", "spark", "jobNamespaces"): (
+        "the list of the teams' namespaces, and the operator ignores jobs in any other",
+        "remove it, and add a team for each namespace",
+    ),
+    ("spark-operator", "controller", "batchScheduler"): (
+        "each job's task groups with ones that omit GPUs",
+        "remove it; jobs already use YuniKorn",
+    ),
+    ("spark-operator", "webhook", "enable"): ("the webhook that gives pods their volumes and tolerations", "remove it"),
+    ("nvidia-device-plugin", "deviceListStrategy"): (
+        "the only method of assigning GPUs that the nodes accept",
+        "remove it",
+    ),
+    ("karpenter", "settings", "clusterName"): ("the cluster's name", "remove it"),
+    ("karpenter", "settings", "interruptionQueue"): ("the queue of spot interruption notices", "remove it"),
+    ("karpenter", "controller", "env"): ("the list that holds AWS_REGION", "keep AWS_REGION in your list"),
+    ("karpenter", "serviceAccount", "name"): _IDENTITY,
+    ("cluster-autoscaler", "rbac", "serviceAccount", "name"): _IDENTITY,
+    ("cluster-autoscaler", "expanderPriorities"): ("the pools' weights", "remove it, and set each pool's `weight`"),
+    ("aws-for-fluent-bit", "serviceAccount", "name"): _IDENTITY,
+    ("aws-load-balancer-controller", "serviceAccount", "name"): _IDENTITY,
+}
+_RECEIVERS = ("kube-prometheus-stack", "alertmanager", "config", "receivers")
+
+
+def check_charts(stack: Stack) -> Iterator[Problem]:
+    charts = stack.settings.charts
+    for chart in sorted(charts.values.keys() - pins.CHARTS.keys()):
+        fix = f"use {closest(chart, pins.CHARTS) or one_of(pins.CHARTS)}"
+        yield Problem(("charts", "values", chart), "unknown-chart", f"there is no chart `{chart}`", fix)
+    if charts.mirror and not (stack.directory / charts.mirror).is_dir():
+        message = f"the chart mirror {charts.mirror} is not a folder"
+        yield Problem(("charts", "mirror"), "chart-mirror", message, "give its path relative to the project's folder")
+    for path, (ours, fix) in _RELIED_ON.items():
+        if (value := _at(charts.values, path)) is not None and "AWS_REGION" not in str(value):
+            message = f"the value `{'.'.join(path[1:])}` of {path[0]} replaces {ours}"
+            yield Problem(("charts", "values", *path), "chart-values", message, fix, "warning")
+    # Helm replaces a list, so the stack's own receivers would drop ours, and Alertmanager would not start.
+    if _at(charts.values, _RECEIVERS) and stack.settings.alerts.sns_topic:
+        message = "these Alertmanager receivers would replace the receiver for alerts.snsTopic"
+        fix = "keep one of them; an SNS topic can forward alerts to other destinations"
+        yield Problem(("charts", "values", *_RECEIVERS), "unused", message, fix)
+
+
+def _at(values: Any, path: tuple[str, ...]) -> Any:
+    for key in path:
+        values = values.get(key) if isinstance(values, dict) else None
+    return values

@@ -1,0 +1,127 @@
+"""Stacks that exceed a limit of AWS, Kubernetes or Pulumi. Each would otherwise fail partway through `pulumi up`."""
+
+import json
+from collections.abc import Iterator
+
+from sparkeks.model.aws import access, buckets, members, team_role
+from sparkeks.model.aws.iam import Scope, document
+from sparkeks.model.aws.packing import MANAGED_SIZE
+from sparkeks.model.kubernetes import dispatcher
+from sparkeks.model.problem import Problem
+from sparkeks.model.stack import Stack
+
+# Managed policies on one role: what every account allows, and the most that AWS raises it to.
+DEFAULT_ATTACHMENTS = 10
+MOST_ATTACHMENTS = 25
+RAISE_ATTACHMENTS = 'raise IAM\'s quota "Managed policies per role" (L-0DA4ABF3)'
+_LIFECYCLE_RULES = 1_000
+_ACCESS_ENTRIES = 3_000
+_CONFIG_MAP_BYTES = 2**20
+# Pulumi gives a program its whole configuration in one environment variable, and Linux allows one 128 KiB.
+_CONFIG_BYTES = 2**17
+# For the names that only a deployment knows, and the keys of other namespaces.
+_MARGIN_BYTES = 1_024
+
+
+def offline_scope(stack: Stack) -> Scope:
+    """Gives ARNs of the right length."""
+    return Scope(
+        stack.cluster_name,
+        stack.region,
+        "0" * 12,
+        stack.partition,
+        "amazonaws.com",
+        kms_key=stack.settings.storage.kms_key,
+    )
+
+
+def check_limits(stack: Stack) -> Iterator[Problem]:
+    for rule in (_role_policies, _members, _counts, _configuration):
+        yield from rule(stack)
+
+
+def _role_policies(stack: Stack) -> Iterator[Problem]:
+    for team in stack.teams:
+        ours = team_role.policies(offline_scope(stack), team).managed
+        listed, at = len(set(team.policies)), ("teams", team.name)
+        attached = len(ours) + listed
+        needs = f"{team.name}'s role needs {attached} managed policies"
+        needs += f" ({len(ours)} for its grants, {listed} from `policies`)" if ours else ""
+        fewer = "grant a common parent folder or a whole bucket instead of many folders" if ours else "combine policies"
+        if any(len(document(policy)) > MANAGED_SIZE for policy in ours.values()):
+            message = f"one grant of {team.name} is longer than a whole IAM policy ({MANAGED_SIZE:,} characters)"
+            yield Problem(at, "limit", message, "shorten its prefix")
+        elif attached > MOST_ATTACHMENTS:
+            message = f"{needs}, and IAM allows at most {MOST_ATTACHMENTS}"
+            yield Problem(at, "limit", message, f"{fewer}, or move some access to a role in `assumeRoles`")
+        elif attached > DEFAULT_ATTACHMENTS:
+            message = f"{needs}, and the account's quota may be as low as {DEFAULT_ATTACHMENTS}"
+            fix = f"`sparkeks preflight` shows the actual quota; {RAISE_ATTACHMENTS}, or {fewer}"
+            yield Problem(at, "limit", message, fix, "warning")
+        elif attached + len(ours) > DEFAULT_ATTACHMENTS:
+            message = f"{needs}, and up to {attached + len(ours)} while `pulumi up` changes its grants"
+            yield Problem(at, "limit", message, f"add new grants at the end, or {RAISE_ATTACHMENTS}", "note")
+
+
+def _members(stack: Stack) -> Iterator[Problem]:
+    routes = members.routes(offline_scope(stack), {name: team.members for name, team in stack.settings.teams.items()})
+    for team, arns in routes.with_neither.items():
+        message = (
+            f"the {len(arns)} members of {team} fit neither in the bucket policy ({members.BUCKET_POLICY_SIZE:,} bytes "
+            f"for all teams) nor in a role's trust policy ({members.TRUST_POLICY_SIZE:,} characters)"
+        )
+        yield Problem(
+            ("teams", team, "members"), "limit", message, "list a few shared roles instead of individual people"
+        )
+    if indirect := [team for team in routes.with_role if team not in routes.in_bucket_policy]:
+        message = (
+            f"the bucket policy is full, so the members of {', '.join(indirect)} must assume their team's role in the "
+            "output memberRoleArns to access its folder"
+        )
+        fix = "sparkeks assumes that role automatically; other tools need an AWS profile for it, as docs/teams.md shows"
+        yield Problem(("teams",), "member-roles", message, fix, "note")
+
+
+def _counts(stack: Stack) -> Iterator[Problem]:
+    settings, fix = stack.settings, "spread the teams over several stacks"
+    if (rules := len(buckets.lifecycle_rules(stack.teams, settings.storage.event_log_days))) > _LIFECYCLE_RULES:
+        message = (
+            f"{len(stack.teams)} teams need {rules:,} lifecycle rules, but S3 allows {_LIFECYCLE_RULES:,} on a bucket"
+        )
+        yield Problem(("teams",), "limit", message, fix)
+    groups = {name: team.members for name, team in settings.teams.items()}
+    # The cluster's creator and the two node roles have entries too.
+    if (entries := len(access.entries(settings.cluster.admins, groups, "")) + 3) > _ACCESS_ENTRIES:
+        message = (
+            f"the admins and members need {entries:,} access entries, but EKS allows {_ACCESS_ENTRIES:,} on a cluster"
+        )
+        yield Problem(("teams",), "limit", message, f"list shared roles instead of individual people, or {fix}")
+
+
+def _configuration(stack: Stack) -> Iterator[Problem]:
+    written = stack.settings.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    # Each value is JSON text within the JSON of the whole.
+    sizes = {key: len(json.dumps(json.dumps(value, separators=(",", ":")))) for key, value in written.items()}
+    if (total := sum(sizes.values()) + _MARGIN_BYTES) > _CONFIG_BYTES:
+        message = (
+            f"the settings take {total:,} bytes, and on Linux Pulumi cannot start a program "
+            f"with more than {_CONFIG_BYTES:,}"
+        )
+        fix = "list shared roles instead of individual people, or spread the teams over several stacks"
+        yield Problem((max(sizes, key=sizes.__getitem__),), "limit", message, fix)
+
+
+def check_config_maps(stack: Stack) -> Iterator[Problem]:
+    """Both list every instance type of every pool."""
+    types = [instance.name for pool in stack.pools for instance in pool.instance_types]
+    zones = {f"{stack.region}{index}": types for index in range(stack.settings.network.zone_count)}
+    platform = stack.platform("", "", "", zones)
+    largest = max(platform.teams, key=lambda team: len(team.model_dump_json()), default=None)
+    sizes = {
+        "a team's": len(platform.share(largest.name if largest else "").model_dump_json()),
+        "the dispatcher's": sum(map(len, dispatcher.config_map_data(dispatcher.files(stack)).values())),
+    }
+    for whose, size in sizes.items():
+        if size + _MARGIN_BYTES > _CONFIG_MAP_BYTES:
+            message = f"with the pools' {len(types):,} instance types, {whose} ConfigMap exceeds Kubernetes' 1 MiB"
+            yield Problem(("pools",), "limit", message, "list fewer `families` or `sizes` in the pool files")

@@ -1,0 +1,1 @@
+"""Advises a better size for a job's next run."""

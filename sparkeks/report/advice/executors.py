@@ -1,0 +1,76 @@
+"""A better size for the next run, from how this one used its executors."""
+
+from dataclasses import dataclass, replace
+
+from sparkeks.report.advice import allocation, memory
+from sparkeks.report.advice.size import CPU_REQUEST, Change, Size
+from sparkeks.report.aggregate import Run
+from sparkeks.report.failures import OUT_OF_GPU_MEMORY
+from sparkeks.report.gpu import Tuning
+
+
+@dataclass(frozen=True)
+class Advice:
+    current: Size
+    suggested: Size
+    reasons: list[str]
+    # False where the run failed or its log is incomplete. Such a run can show that a size is wrong, but not right.
+    conclusive: bool = True
+
+
+def advise(run: Run) -> Advice | None:
+    """None where there is nothing to size: a local run, one with no tasks, or one with executors of several shapes."""
+    executors = [executor for executor in run.executors.values() if executor.id != "driver"]
+    shapes = {(executor.cores, executor.profile) for executor in executors}
+    if len(shapes) != 1 or executors[0].profile or not (run.counts["tasks"] and run.heap_mib and executors[0].cores):
+        return None
+    count, dynamic = max(allocation.peak_executors(run), 1), run.conf.flag(allocation.ENABLED)
+    cores = executors[0].cores
+    request = run.conf.millicores(CPU_REQUEST, 1000 * cores)
+    current = Size(count, cores, run.heap_mib, dynamic, None if request == 1000 * cores else request)
+    conclusive = run.complete and not run.failures.job_reason
+    changes = _shortages(run, current) or (_savings(run, current) if conclusive else [])
+    return Advice(current, changes[-1][0] if changes else current, [reason for _, reason in changes], conclusive)
+
+
+def gpu_advice(run: Run) -> Tuning | None:
+    """Unlike a size, this also applies to local runs and to executors of several shapes."""
+    cores = max((executor.cores for executor in run.executors.values() if executor.id != "driver"), default=0)
+    return _gpu_memory(run) or run.gpus.for_waiting(cores)
+
+
+def _gpu_memory(run: Run) -> Tuning | None:
+    if OUT_OF_GPU_MEMORY in run.failures.causes:
+        return run.gpus.after_failures(read_shuffle=run.failures.causes[OUT_OF_GPU_MEMORY])
+    return run.gpus.for_memory(run.heap_mib)
+
+
+def _shortages(run: Run, size: Size) -> list[Change]:
+    """A lack of memory distorts all other evidence, so nothing else is advised along with it."""
+    changes = _listed(memory.ran_out(run, size))
+    if not changes or OUT_OF_GPU_MEMORY in run.failures.causes:
+        changes += _tuned(changes[-1][0] if changes else size, _gpu_memory(run))
+    return changes or _listed(memory.spilled(run, size))
+
+
+def _savings(run: Run, current: Size) -> list[Change]:
+    """One change at a time, since each alters the evidence for the others. An unused heap can shrink as well."""
+    rules = (allocation.not_released, allocation.too_many, memory.collecting, allocation.too_few)
+    changes = _listed(next(filter(None, (rule(run, current) for rule in rules)), None))
+    changes = changes or _tuned(current, run.gpus.for_waiting(current.cores))
+    if memory.collecting(run, current):
+        return changes
+    return changes + _listed(memory.oversized(run, current, changes[-1][0] if changes else current))
+
+
+def _listed(change: Change | None) -> list[Change]:
+    return [change] if change else []
+
+
+def _tuned(size: Size, tuning: Tuning | None) -> list[Change]:
+    if not tuning:
+        return []
+    if cores := tuning.cores:
+        size = replace(size, cores=cores, millicores=size.millicores and size.millicores * cores // size.cores)
+    size = replace(size, tasks_per_gpu=tuning.tasks_per_gpu).setting(tuning.conf)
+    return [(size, reason) for reason in tuning.reasons]

@@ -1,0 +1,143 @@
+"""Reads a run that is named by its job, by Spark's id, or by its log's address."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from sparkeks.base import names
+from sparkeks.base.findings import UserError
+from sparkeks.report.aggregate import Run, read_run
+from sparkeks.report.attempt import Attempt
+from sparkeks.report.logs import retries
+from sparkeks.report.logs.folder import Folder, team_folders
+from sparkeks.report.logs.identity import Identity
+from sparkeks.report.logs.source import EventLog, local_log, s3_log, split_s3
+from sparkeks.report.pricing import PriceList
+from sparkeks.report.summary import Report, summarise
+
+if TYPE_CHECKING:
+    from sparkeks.cluster.apps import App
+    from sparkeks.cluster.connect import Connection
+
+_SPARK_ID = re.compile(r"spark-[0-9a-f]{32}")
+
+
+@dataclass(frozen=True)
+class History:
+    last: Run
+    earlier: list[Attempt] = field(default_factory=list)  # oldest first
+
+
+def report_of(connection: "Connection", name: str, prices: Mapping[str, float] = {}) -> Report:
+    """Of a job's newest run, or of the one attempt that has that Spark id. `prices` are USD an hour, by type."""
+    price_list = PriceList.of(prices, connection.platform)
+    history = history_of(connection, name)
+    return summarise(history.last, price_list, history.earlier)
+
+
+def run_at(location: str) -> Run:
+    """An S3 address is read with the AWS credentials of the shell."""
+    if not (address := split_s3(location)):
+        return read_run(local_log(location))
+    import boto3
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    try:
+        return read_run(s3_log(boto3.client("s3"), *address))
+    except (BotoCoreError, ClientError) as error:
+        fix = "check the address, and that your AWS credentials have permission to list and read it"
+        raise UserError(f"cannot read {location}: {error}", fix, code="aws") from error
+
+
+def history_of(connection: "Connection", name: str) -> History:
+    from sparkeks.cluster.apps import NoSuchJob, find_app, latest_run
+
+    if _SPARK_ID.fullmatch(name):
+        return _by_spark_id(connection, name)
+    try:
+        app = latest_run(connection.kube, find_app(connection, name))
+    except NoSuchJob:
+        if history := _of_removed_job(connection, name):
+            return history
+        raise
+    return _of_job(connection, app)
+
+
+def _by_spark_id(connection: "Connection", spark_id: str) -> History:
+    with team_folders(connection, connection.teams, spark_id) as folders:
+        if log := next((log for folder in folders.values() for log in folder.logs), None):
+            return History(read_run(log))
+    urls = " or ".join(folder.url for folder in folders.values())
+    raise UserError(f"there is no event log of {spark_id} in {urls}", code="event-log")
+
+
+def _of_job(connection: "Connection", app: "App") -> History:
+    team, counted = connection.platform.team(app.team), app.status.get("executionAttempts", 0)
+    assert team
+    if not app.spark_id and not counted:
+        raise _not_started(app)
+    conf = app.data["spec"].get("sparkConf") or {}
+    url = conf.get("spark.eventLog.dir") or connection.platform.url(team, names.EVENT_LOG_FOLDER)
+    with connection.aws("s3", "read the event log", team) as s3:
+        folder = Folder(s3, url, app.spark_id)
+        current = folder.logs[0] if app.spark_id and folder.logs else None
+        logs = [current] if current else []
+        # Between attempts the job has no Spark id. The count starts again when the job's spec is changed.
+        if (earlier := counted - bool(app.spark_id)) > 0:
+            folder = Folder(s3, url) if app.spark_id else folder
+            found = retries.logs_of_job(folder, app, counted)
+            logs += [log for log in found if not current or log.location != current.location][:earlier]
+        if not logs and not app.spark_id:
+            raise _not_started(app)
+        if not logs:
+            fix = (
+                f"run `sparkeks logs {app.name}` to see whether Spark has started. With an image of your own, "
+                "the event log appears in S3 only when it reaches 10 MB or the job ends"
+            )
+            raise UserError(f"{app.name} ({app.state}) has no event log in {url}", fix, code="event-log")
+        history = _read(folder, logs)
+    if not current:
+        history.last.notes.append(f"the job is {app.state}, and this is the newest attempt that has an event log")
+    if counted > len(logs):
+        history.last.notes.append(
+            f"the cost leaves out {counted - len(logs)} of {counted} attempts, which left no event log"
+        )
+    return history
+
+
+def _not_started(app: "App") -> UserError:
+    return UserError(f"{app.name} has not started", f"run `sparkeks doctor {app.name}` to see why", code="no-run")
+
+
+def _of_removed_job(connection: "Connection", name: str) -> History | None:
+    with team_folders(connection, connection.teams) as folders:
+        found = [(folder, *match) for folder in folders.values() for match in _newest_named(folder, name)]
+        if not found:
+            return None
+        # S3's dates are whole seconds, so the runs' own clocks break a tie.
+        folder, log, identity = max(found, key=lambda match: (match[1].modified, match[2].start))
+        return _read(folder, retries.logs_of_run(folder, log, identity))
+
+
+def _newest_named(folder: Folder, name: str) -> Iterator[tuple[EventLog, Identity]]:
+    newest = 0.0
+    for log, identity in folder.identities(folder.logs):
+        if log.modified < newest:
+            break
+        if name in identity.aliases:
+            newest = log.modified
+            yield log, identity
+
+
+def _read(folder: Folder, logs: Sequence[EventLog]) -> History:
+    """`logs` are a run's attempts, newest first."""
+    last, earlier = read_run(logs[0]), []
+    for log, attempt in folder.attempts(logs[:0:-1]):
+        if isinstance(attempt, str):
+            last.notes.append(f"the cost leaves out an earlier attempt: {attempt}")
+            continue
+        earlier.append(attempt)
+        if attempt.damaged:
+            last.notes.append(f"parts of {log.location} cannot be read, so that attempt's cost may be too low")
+    return History(last, earlier)

@@ -1,0 +1,190 @@
+"""Stays with a job until it ends: its progress, its driver's log, and why it waits."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from sparkeks.base import names
+from sparkeks.base.durations import duration
+from sparkeks.base.findings import Finding, UserError, has_errors
+from sparkeks.cluster.apps import App, driver_pod, reload
+from sparkeks.cluster.connect import Connection
+from sparkeks.cluster.kube import Object, Unreachable
+from sparkeks.cluster.podlog import follow_log, has_ended, has_started
+from sparkeks.cluster.queue import is_gated
+from sparkeks.doctor.cluster import Snapshot, diagnose_app
+from sparkeks.doctor.hits import conclude
+from sparkeks.doctor.queue import ORDINARY
+from sparkeks.doctor.scan import Scan
+from sparkeks.run.info_lines import InfoFilter
+
+POLL_S = 2.0
+EXAMINE_S = 10.0
+# New nodes take a few minutes, so until then only a definite cause is worth a word.
+LONG_WAIT_S = 300.0
+GIVE_UP_S = 900.0
+_SAMPLED_EXECUTORS = 5
+_SAMPLE_BYTES = 1 << 20
+
+
+@dataclass
+class Follower:
+    connection: Connection
+    app: App
+    say: Callable[[str], None]
+    write: Callable[[bytes], None]
+    report: Callable[[list[Finding]], None]
+    tail: int | None = None
+    full_log: bool = True
+    # In place of its log and its end: what to wait for, given the running driver.
+    until: Callable[[Object], bool] | None = None
+    diagnosis: list[Finding] = field(default_factory=list)  # once the job has failed
+
+    _output: "queue.Queue[bytes | UserError]" = field(default_factory=lambda: queue.Queue(64))
+    _streams: dict[str, threading.Thread] = field(default_factory=dict)
+    _samples: dict[str, tuple[Scan, threading.Thread]] = field(default_factory=dict)
+    _reported: set[tuple[str, str]] = field(default_factory=set)
+    _info: InfoFilter = field(default_factory=InfoFilter)
+    _phase: str = ""
+    _waiting_since: float | None = None
+    _next_examination: float = 0.0
+    _lost_since: float | None = None
+
+    def run(self, seconds: float | None = None) -> bool:
+        """Whether the job succeeded. Only reads, so interrupting it leaves the job as it is."""
+        started = time.monotonic()
+        while True:
+            try:
+                if self._poll() and not any(thread.is_alive() for thread in self._streams.values()):
+                    break
+            except Unreachable as error:
+                self._wait_for_connection(error)
+            if seconds is not None and time.monotonic() - started > seconds:
+                raise TimeoutError(
+                    f"timed out waiting for {self.app.name}, "
+                    f"which is still {self.app.state.lower()} and has not been cancelled"
+                )
+            self._pump(POLL_S)
+        self._pump(0)
+        if not self.app.ended:
+            return True
+        if self.app.state == "COMPLETED":
+            self.say(f"{self.app.name} succeeded after {duration(self.app.summary()['duration_s'])}")
+            return True
+        # The diagnosis names the root cause, and may not say that the dispatcher ended the job over it.
+        reason, ours = self.app.error, names.ENDED_BY_DISPATCHER
+        why = f": {reason.removeprefix(ours).partition(' (')[0]}" if reason.startswith(ours) else ""
+        self.say(f"{self.app.name} failed after {duration(self.app.summary()['duration_s'])}{why}")
+        self.diagnosis = diagnose_app(self.connection, self.app, [scan for scan, _ in self._samples.values()])
+        return False
+
+    def _poll(self) -> bool:
+        kube = self.connection.kube
+        app = reload(kube, self.app)
+        if self._lost_since is not None:
+            self._lost_since = None
+            self.say("connected again")
+        if not app and not self.app.ended:
+            self._pump(0)
+            raise UserError(f"{self.app.name} was deleted before its result was known", code="cancelled")
+        self.app = app = app or self.app
+        driver = driver_pod(kube, app)
+        if self.until:
+            if driver and has_started(driver) and not has_ended(driver) and self.until(driver):
+                return True
+        elif driver and has_started(driver) and driver["metadata"]["uid"] not in self._streams:
+            self._announce("running")
+            self._streams[driver["metadata"]["uid"]] = _in_background(self._stream, driver)
+        if not app.ended:
+            self._watch_progress(driver)
+            self._sample_executor()
+        return app.ended
+
+    def _wait_for_connection(self, error: Unreachable) -> None:
+        if self._lost_since is None:
+            self._lost_since = time.monotonic()
+            self.say(f"{error.findings[0].message}; the job is not affected, trying again")
+        elif time.monotonic() - self._lost_since > GIVE_UP_S:
+            fix = f"the job may still be running: `sparkeks logs -f {self.app.name}{self.connection.target.flags()}`"
+            raise UserError(error.findings[0].message, fix, code="unreachable") from error
+
+    def _watch_progress(self, driver: Object | None) -> None:
+        now, started = time.monotonic(), bool(driver and has_started(driver))
+        working = driver and has_started(driver) and not has_ended(driver)
+        if self.app.state in ("FAILING", "SUCCEEDING") or (
+            working and "PENDING" not in self.app.status.get("executorState", {}).values()
+        ):
+            self._waiting_since = None
+            return
+        if self._waiting_since is None:
+            self._waiting_since = now
+        waited = now - self._waiting_since
+        # A look costs a list of the team's events, so only a job's first moments get one at every poll.
+        if (started or waited > 3 * EXAMINE_S) and now < self._next_examination:
+            return
+        self._next_examination = now + EXAMINE_S
+        snapshot = Snapshot(self.connection.kube, self.app, driver)
+        if not started:
+            self._announce(snapshot.phase())
+        if waited >= EXAMINE_S:
+            hits = [hit for hit in snapshot.hits() if waited >= LONG_WAIT_S or not hit.cause.symptom]
+            # The phase has said what a queued job waits for.
+            hits = [hit for hit in hits if not (is_gated(driver) and hit.cause.code in ORDINARY)]
+            # A cause is said again when it turns from a warning into an error, as when the last zone has failed.
+            fresh = [each for each in conclude(hits) if (each.code, each.severity) not in self._reported]
+            self._reported.update((each.code, each.severity) for each in fresh)
+            if fresh:
+                self.report(fresh)
+            if has_errors(fresh):
+                self.say(f"still waiting; `sparkeks cancel {self.app.name}{self.connection.target.flags()}` stops it")
+
+    def _announce(self, phase: str) -> None:
+        attempt = self.app.status.get("executionAttempts") or 1
+        phase += f" (attempt {attempt})" if attempt > 1 else ""
+        if phase != self._phase:
+            self._phase = phase
+            self.say(f"{self.app.name}: {phase}")
+
+    def _stream(self, driver: Object) -> None:
+        try:
+            for chunk in follow_log(self.connection.kube, driver, self.tail):
+                self._output.put(chunk)
+        except UserError as error:
+            self._output.put(error)
+
+    def _pump(self, seconds: float) -> None:
+        """Write what has arrived. Only this thread writes, so that Ctrl-C never lands in another's output."""
+        deadline = time.monotonic() + seconds
+        while seconds == 0 or time.monotonic() < deadline:
+            try:
+                item = self._output.get(timeout=max(0, deadline - time.monotonic()))
+            except queue.Empty:
+                return
+            if isinstance(item, UserError):
+                self.say(f"the rest of the driver's log cannot be read: {item.findings[0].message}")
+            else:
+                self.write(item if self.full_log else self._info.without(item, self.app.data["spec"].get("mainClass")))
+
+    def _sample_executor(self) -> None:
+        """Read the start of one executor's log at a time: Spark deletes a crashed executor, and its reason with it."""
+        if len(self._samples) >= _SAMPLED_EXECUTORS or any(thread.is_alive() for _, thread in self._samples.values()):
+            return
+        states = self.app.status.get("executorState") or {}
+        name = next((name for name, state in states.items() if state == "RUNNING" and name not in self._samples), None)
+        if name and (pod := self.connection.kube.get("pods", self.app.team, name)):
+            scan = Scan(name)
+            self._samples[name] = scan, _in_background(scan.read, self._log_start(pod))
+
+    def _log_start(self, pod: Object) -> Iterator[bytes]:
+        try:
+            yield from self.connection.kube.log(pod, follow="true", limitBytes=str(_SAMPLE_BYTES))
+        except UserError:
+            return
+
+
+def _in_background(work: Callable[..., object], *args: object) -> threading.Thread:
+    thread = threading.Thread(target=work, args=args, daemon=True)
+    thread.start()
+    return thread

@@ -1,0 +1,91 @@
+"""A job in the cluster, as the client hands it out."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from sparkeks.base.findings import Finding, UserError
+from sparkeks.cluster.apps import App, NoSuchJob, latest_run, reload, stop
+from sparkeks.cluster.connect import Connection
+from sparkeks.cluster.podlog import executor_name, follow_log, read_log
+from sparkeks.doctor.cluster import diagnose_app
+from sparkeks.run.follow import Follower
+from sparkeks.run.listener import Listener
+
+if TYPE_CHECKING:
+    from sparkeks.report.summary import Report
+
+
+class JobFailed(UserError):
+    """Its findings are the diagnosis."""
+
+    def __init__(self, name: str, diagnosis: Sequence[Finding]) -> None:
+        super().__init__(f"{name} failed")
+        self.name, self.findings = name, list(diagnosis)
+
+    def __str__(self) -> str:
+        return f"{self.name} failed\n{super().__str__()}"
+
+
+class Run:
+    """A job or a schedule. Where a run is needed, a schedule stands for its latest."""
+
+    def __init__(self, connection: Connection, app: App, listener: Listener) -> None:
+        self.name, self.team, self.scheduled = app.name, app.team, app.scheduled
+        self._connection, self._app, self._listener = connection, app, listener
+
+    def __repr__(self) -> str:
+        return f"<Run {self.team}/{self.name}>"
+
+    def _now(self) -> App:
+        if app := reload(self._connection.kube, self._app):
+            return app
+        raise NoSuchJob(f"{self.name} has been deleted", code="unknown-job")
+
+    def _run(self) -> App:
+        return latest_run(self._connection.kube, self._now())
+
+    @property
+    def state(self) -> str:
+        """The operator's, such as SUBMITTED, RUNNING, COMPLETED or FAILED."""
+        return self._now().state
+
+    @property
+    def ended(self) -> bool:
+        return self._now().ended
+
+    @property
+    def annotations(self) -> dict[str, str]:
+        return dict(self._now().data["metadata"].get("annotations") or {})
+
+    def annotate(self, key: str, value: str) -> None:
+        self._connection.kube.annotate(self._app.kind, self._app.data, key, value)
+
+    def wait(self, timeout: float | None = None, *, full_log: bool = False, tail: int | None = None) -> None:
+        """Passes the log to the listener until the job ends. Raises `JobFailed`, or after `timeout` seconds
+        `TimeoutError`, which leaves the job running."""
+        to, app = self._listener, self._run() if self.scheduled else self._app
+        follower = Follower(self._connection, app, to.say, to.write, to.report, tail, full_log)
+        if not follower.run(timeout):
+            raise JobFailed(app.name, follower.diagnosis)
+
+    def logs(self, executor: str | None = None, tail: int | None = None, *, follow: bool = False) -> Iterable[bytes]:
+        """In pieces. With `follow`, until the pod ends."""
+        app, kube = self._run(), self._connection.kube
+        name = executor_name(app, executor) if executor else app.driver_name
+        pod = kube.get("pods", app.team, name) if follow and not app.ended else None
+        return follow_log(kube, pod, tail) if pod else read_log(self._connection, app, name, tail)
+
+    def latest(self) -> "Run":
+        return Run(self._connection, self._run(), self._listener)
+
+    def cancel(self) -> bool:
+        """Deletes the job, whatever its state, and with it its log. Says whether its pods have gone yet."""
+        return stop(self._connection.kube, self._app)
+
+    def diagnose(self) -> list[Finding]:
+        return diagnose_app(self._connection, self._run())
+
+    def report(self, *, price: Mapping[str, float] = {}) -> "Report":
+        from sparkeks.report.logs.locate import report_of
+
+        return report_of(self._connection.of_team(self.team), self.name, price)

@@ -1,0 +1,1 @@
+"""Builds a job's Python packages for the nodes."""

@@ -1,0 +1,142 @@
+"""Creates jobs in the cluster. No code is uploaded and no job replaced until all have passed a server-side dry run."""
+
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from sparkeks.base import names
+from sparkeks.base.amounts import counted
+from sparkeks.base.findings import InputError, UserError, has_errors
+from sparkeks.cluster.apps import App, NameInUse, stop
+from sparkeks.cluster.connect import Connection
+from sparkeks.cluster.kube import Kube, Object, Refused, Unreachable
+from sparkeks.jobs import rules, workflow
+from sparkeks.jobs.load.options import JobOptions
+from sparkeks.jobs.summary import describe
+from sparkeks.jobs.workflow import Prepared
+from sparkeks.run import references
+from sparkeks.run.listener import Listener
+from sparkeks.run.packages import archives
+from sparkeks.run.upload import Staging
+from sparkeks.spec import requirements
+
+Say = Callable[[str], None]
+
+
+def submit(
+    connection: Connection, prepared: Prepared, options: JobOptions, to: Listener, *, replace: bool
+) -> list[App]:
+    """Creates the jobs of one file, with their packages and files, and its ConfigMaps, Secrets and claims."""
+    for team in {result.manifest["metadata"]["namespace"] for result in prepared.reviews}:
+        connection.require_complete(team)
+    beside = references.plan(connection.kube, prepared.objects(), replace=replace)
+    _verify(connection, prepared, beside)
+    prepared = with_packages(connection, prepared, options, to.say)
+    left_out = workflow.other_kinds(prepared.loaded, prepared.reviews, options.ignore)
+    to.report([*prepared.findings, *left_out, *rules.unless_ignored(beside.findings, options.ignore)])
+    for result in prepared.reviews:
+        to.describe(describe(result))
+    manifests = [result.manifest for result in prepared.reviews]
+    directory = prepared.loaded.jobs[0].directory
+    apps = submit_jobs(connection, manifests, directory, replace=replace, say=to.say, beside=beside)
+    for app in apps:
+        when = f"scheduled ({app.data['spec']['schedule']})" if app.scheduled else "submitted"
+        to.say(f"{app.name} {when} in {app.team}, on {connection.platform.cluster.name}")
+    return apps
+
+
+def _verify(connection: Connection, prepared: Prepared, beside: references.Plan) -> None:
+    """Raises unless all that the jobs name is in the cluster, or is about to be, and agrees with their file."""
+    views = (result.view for result in prepared.reviews if result.view)
+    absent = [finding for view in views for finding in references.missing(connection.kube, view, beside)]
+    if absent or has_errors(beside.findings):
+        raise InputError(
+            [*(each for each in prepared.findings if each.code != "missing-object"), *beside.findings, *absent]
+        )
+
+
+def with_packages(connection: Connection, prepared: Prepared, options: JobOptions, say: Say) -> Prepared:
+    """Completes the jobs again once their Python packages are uploaded, since those can narrow their nodes."""
+    views = [result.view for result in prepared.reviews if result.view and requirements.sources(result.view.written)]
+    if not views:
+        return prepared
+    for view in views:
+        view.written.packages = archives.uploaded(connection, view, say)
+    return workflow.prepare(prepared.loaded, connection.platform, options, uploads=True).unless_wrong()
+
+
+def upload(connection: Connection, prepared: Prepared, say: Say) -> Prepared:
+    """Leaves jobs that name no file on this machine."""
+    manifests = [result.manifest for result in prepared.reviews]
+    with _staged(connection, manifests, prepared.loaded.jobs[0].directory, say) as rewritten:
+        reviews = [replace(result, manifest=each) for result, each in zip(prepared.reviews, rewritten, strict=True)]
+    return replace(prepared, reviews=reviews)
+
+
+def submit_jobs(
+    connection: Connection,
+    manifests: Sequence[Object],
+    directory: Path,
+    *,
+    replace: bool,
+    say: Say,
+    beside: references.Plan | None = None,
+) -> list[App]:
+    """`manifests` are completed jobs, whose relative paths start at `directory`."""
+    kube = connection.kube
+    with _staged(connection, manifests, directory, say) as rewritten:
+        for manifest in rewritten:
+            manifest["metadata"].setdefault("annotations", {})[names.SUBMITTED] = "true"
+            manifest["metadata"].setdefault("labels", {})[names.RUN_LABEL] = uuid.uuid4().hex
+        jobs = list(map(App, rewritten))
+        holders = [_name_holder(kube, job) for job in jobs]
+        for holder in holders:
+            if holder and not replace:
+                raise NameInUse(holder)
+    for step in beside.apply(kube) if beside else ():
+        say(step)
+    return [_apply(kube, job, holder, say) for job, holder in zip(jobs, holders, strict=True)]
+
+
+@contextmanager
+def _staged(connection: Connection, manifests: Sequence[Object], directory: Path, say: Say) -> Iterator[list[Object]]:
+    """Yields the jobs as they will be, and uploads their files unless the block raises."""
+    platform = connection.platform
+    teams = {team.name: team for team in platform.teams}
+    with TemporaryDirectory(prefix="sparkeks-") as scratch:
+        staging = Staging(platform, Path(scratch), say)
+        yield [staging.rewrite(each, teams[each["metadata"]["namespace"]], directory) for each in manifests]
+        if staging.files:
+            listed = ", ".join(key.rpartition("/")[2] for key in staging.files)
+            say(f"uploading {counted(len(staging.files), 'file')} to s3://{platform.bucket}: {listed}")
+            staging.upload(connection)
+
+
+def _name_holder(kube: Kube, job: App) -> App | None:
+    """The job that has this name already. The server looks at names last, so the new job has then passed admission."""
+    try:
+        kube.create(job.kind, job.data, dry_run=True)
+    except Refused as error:
+        if error.status != 409:
+            raise
+        return App(data) if (data := kube.get(job.kind, job.team, job.name)) else None
+    return None
+
+
+def _apply(kube: Kube, job: App, holder: App | None, say: Say) -> App:
+    if holder and holder.scheduled:
+        # Deleting a schedule would take its running and past runs with it.
+        metadata = job.data["metadata"] | {"resourceVersion": holder.data["metadata"]["resourceVersion"]}
+        return App(kube.update(job.kind, job.data | {"metadata": metadata}))
+    if holder:
+        say(f"replacing {holder.name} ({holder.state.lower()})")
+        if not stop(kube, holder):
+            raise UserError(f"the pods of the old {holder.name} are still terminating", "submit again in a moment")
+    try:
+        return App(kube.create(job.kind, job.data))
+    except Unreachable as error:
+        fix = "the job may have been created anyway, so run `sparkeks jobs` before you submit it again"
+        raise UserError(error.findings[0].message, fix, code="unreachable") from error
