@@ -21,9 +21,7 @@ def sources(root, *places):
 
 def test_every_reported_code_is_in_the_registry_and_every_rule_is_reported(root):
     reported, texts = set(), set()
-    for file in sources(
-        root, *REPORTING, "jobs/workflow.py", "jobs/entry.py", "jobs/sql_file.py", "jobs/run/references.py"
-    ):
+    for file in sources(root, *REPORTING, "base", "jobs/workflow.py", "jobs/load", "run/references.py"):
         for call in (node for node in ast.walk(ast.parse(file.read_text())) if isinstance(node, ast.Call)):
             index = REPORTERS.get(getattr(call.func, "attr", getattr(call.func, "id", "")), 99)
             reported |= {each.value for each in call.args[index : index + 1] if isinstance(each, ast.Constant)}

@@ -19,7 +19,7 @@ def test_check_is_offline_and_the_client_imports_no_pulumi(root):
 import sys, sparkeks
 result = sparkeks.Client(stack="dev").check("examples/code/pi.py", executors=8)
 assert (result.ok, result.findings, result.jobs[0].executor.count) == (True, [], 8) and result.usd_per_hour > 0
-import sparkeks.jobs.run.submit, sparkeks.jobs.report.costs
+import sparkeks.run.submit, sparkeks.report.costs
 assert all(getattr(sparkeks, name).__name__ == name for name in sparkeks.__all__)
 assert not [name for name in sys.modules if name.startswith("pulumi")]
 """
