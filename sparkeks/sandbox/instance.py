@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sparkeks.base.cache import CACHE_VARIABLE, cache_folder
 from sparkeks.base.findings import UserError
+from sparkeks.model.runtime import RUNTIMES
 from sparkeks.sandbox.process import Command, Daemon
 
 NAME_VARIABLE = "SPARKEKS_SANDBOX"
@@ -68,6 +69,11 @@ class Instance:
     @property
     def pki(self) -> Path:
         return self.folder / "pki"
+
+    @property
+    def runtimes(self) -> list[str]:
+        """Return the lines of Spark that this sandbox was started with, newest first."""
+        return [line for line in RUNTIMES if self.tool(f"spark-{line}").exists()]
 
     def tool(self, name: str) -> Path:
         return (self.folder / "tools" / name).resolve()

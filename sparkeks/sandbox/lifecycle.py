@@ -31,6 +31,8 @@ class Options:
     rapids: bool = False
     # Stand for `image.gpuPythonPackages`: nothing can be installed from inside the sandbox.
     gpu_packages: tuple[str, ...] = ()
+    # The lines of Spark to install, such as "4.1".
+    runtimes: tuple[str, ...] = tools.DEFAULT_RUNTIMES
 
 
 def obstacle(options: Options) -> str | None:
@@ -60,7 +62,7 @@ def up(instance: Instance, options: Options, say: Callable[[str], None]) -> None
         return
     if reason := obstacle(options):
         raise UserError(f"the sandbox cannot run here: {reason}")
-    required = tools.required(rapids=options.rapids, gpu_packages=options.gpu_packages)
+    required = tools.required(runtimes=options.runtimes, rapids=options.rapids, gpu_packages=options.gpu_packages)
     # Pods do not run as root, and must read what is installed.
     os.umask(0o022)
     tools.install(required, say)
@@ -130,7 +132,7 @@ def _parts(instance: Instance, options: Options, placeholders: list[str]) -> str
     real = [
         "the Pulumi engine and its Kubernetes provider; the Terraform AWS provider that pulumi-aws wraps",
         "the Kubernetes control plane, kubelets and containerd",
-        f"Spark {', '.join(each.spark for each in RUNTIMES.values())}, with S3A and the connectors",
+        f"Spark {', '.join(RUNTIMES[line].spark for line in options.runtimes)}, with S3A and the connectors",
         f"the Spark operator {operator} and YuniKorn {yunikorn}",
     ]
     stand_ins = [

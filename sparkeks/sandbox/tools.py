@@ -46,6 +46,8 @@ GO_PROGRAMS = {
     "spark-operator": "github.com/kubeflow/spark-operator/v2/cmd/operator",
     "yunikorn": "github.com/apache/yunikorn-k8shim/pkg/cmd/shim",
 }
+# The default runtime of the shipped stacks.
+DEFAULT_RUNTIMES = (LATEST_RUNTIME.line,)
 GPU_PACKAGES = "gpu-packages"
 PROGRESS_EVERY_S = 60
 
@@ -162,9 +164,9 @@ def image_parts(runtime: Runtime) -> list[Tool]:
     return [base, jars, classes, archive]
 
 
-def _gpu_packages(packages: Sequence[str]) -> Tool:
+def _gpu_packages(packages: Sequence[str], runtime: Runtime) -> Tool:
     """As the Dockerfile installs them."""
-    python, pins = _spark(LATEST_RUNTIME).folder / "bin/python", image_python.REQUIREMENTS
+    python, pins = _spark(runtime).folder / "bin/python", image_python.REQUIREMENTS
 
     def build(folder: Path) -> None:
         options = ["--no-cache", "--python", str(python), "--constraint", str(pins), "--target", str(folder)]
@@ -173,20 +175,22 @@ def _gpu_packages(packages: Sequence[str]) -> Tool:
     return Tool(GPU_PACKAGES, ", ".join(packages), sys.executable, str([sorted(packages), pins.read_text()]), build)
 
 
-def required(*, rapids: bool = False, gpu_packages: Sequence[str] = ()) -> list[Tool]:
+def required(
+    *, runtimes: Sequence[str] = DEFAULT_RUNTIMES, rapids: bool = False, gpu_packages: Sequence[str] = ()
+) -> list[Tool]:
     emulator = HERE / "requirements.txt"
     programs = partial(conda, ["--no-deps", *CONDA])
     tools = [
         Tool("conda", "Kubernetes, Pulumi and the Terraform AWS provider", "micromamba", str(CONDA), programs),
         Tool("debian", "containerd", "apt-get", str(DEBIAN), partial(unpack_debian, DEBIAN)),
         _venv("emulator", "moto and the AWS CLI", emulator.read_text(), "--requirement", str(emulator)),
-        *(tool for runtime in RUNTIMES.values() for tool in image_parts(runtime)),
+        *(tool for line in runtimes for tool in image_parts(RUNTIMES[line])),
     ]
     if rapids:
         # One jar serves every Spark 4.
         tools.append(_jars_tool("rapids", "the RAPIDS plugin", context.jars(LATEST_RUNTIME, "gpu")))
     if gpu_packages:
-        tools.append(_gpu_packages(gpu_packages))
+        tools.append(_gpu_packages(gpu_packages, RUNTIMES[runtimes[0]]))
     for name in GO_PROGRAMS:
         recipe = "".join(path.read_text() for path in sorted((HERE / "go" / name).iterdir()))
         tools.append(Tool(name, f"{name} from source, which takes minutes", "go", recipe, partial(_go, name)))

@@ -47,7 +47,7 @@ def idle_missing_programs(pod: Json) -> None:
     spec = pod["spec"]
 
     def idled(container: Json, *, ends: bool) -> Json:
-        if images.public_flavour(container["image"]):
+        if images.public_kind(container["image"]):
             return container
         kept = {key: part for key, part in container.items() if key in ("name", "resources", "ports", "restartPolicy")}
         command = {"command": ["/busybox", "true"]} if ends and "restartPolicy" not in container else {}

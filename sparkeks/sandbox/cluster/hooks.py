@@ -56,15 +56,16 @@ class Hooks:
         return {"uid": request["uid"], "allowed": True, "patchType": "JSONPatch", "patch": encoded}
 
     def _flavour(self, host: str, repository: str, tag: str) -> images.Flavour | None:
-        if flavour := images.public_flavour(f"{host}/{repository}:{tag}"):
-            return flavour
+        installed = self._cluster.instance.runtimes
+        if kind := images.public_kind(f"{host}/{repository}:{tag}"):
+            return images.Flavour.of(kind, tag, installed)
         if ".dkr.ecr." not in host:
             return None
         try:
             self._cluster.aws("ecr").describe_images(repositoryName=repository, imageIds=[{"imageTag": tag}])
         except ClientError:
             return None
-        return images.Flavour.of("gpu" if "gpu" in f"{repository.rpartition('/')[2]}:{tag}" else "cpu", tag)
+        return images.Flavour.of("gpu" if "gpu" in f"{repository.rpartition('/')[2]}:{tag}" else "cpu", tag, installed)
 
     def _pull(self, host: str, repository: str, reference: str) -> Response:
         if not reference.startswith("sha256:") and (flavour := self._flavour(host, repository, reference)):

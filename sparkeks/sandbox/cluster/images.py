@@ -8,6 +8,7 @@ import io
 import json
 import re
 import tarfile
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -39,19 +40,19 @@ _PASSWD = f"root:x:0:0::/root:/bin/bash\nspark:x:{image.SPARK_UID}:{image.SPARK_
 
 class Flavour(NamedTuple):
     kind: str
-    line: str  # of its Spark
+    spark_line: str
 
     @classmethod
-    def of(cls, kind: str, tag: str) -> "Flavour":
-        """The operator's image has Spark 4.0, and so has one whose tag names no Spark that the sandbox has."""
-        line = line_of(tag) if kind in ("cpu", "gpu", "spark") else ""
-        return cls(kind, line if line in RUNTIMES else RELEASED_RUNTIME.line)
+    def of(cls, kind: str, tag: str, installed: Sequence[str]) -> "Flavour":
+        """Take the Spark that the tag names. Other images have 4.0, as the operator's does, if that is installed."""
+        if kind in ("cpu", "gpu", "spark") and line_of(tag) in RUNTIMES:
+            return cls(kind, line_of(tag))
+        return cls(kind, RELEASED_RUNTIME.line if RELEASED_RUNTIME.line in installed else installed[0])
 
 
-def public_flavour(reference: str) -> Flavour | None:
-    """Which of our images stands in for a public one."""
-    kinds = (kind for pattern, kind in _PUBLIC.items() if re.fullmatch(pattern, f"/{reference}"))
-    return next((Flavour.of(kind, reference.rpartition(":")[2]) for kind in kinds), None)
+def public_kind(reference: str) -> str | None:
+    """Return the kind of image that stands in for a public one."""
+    return next((kind for pattern, kind in _PUBLIC.items() if re.fullmatch(pattern, f"/{reference}")), None)
 
 
 def _layer(entries: dict[str, bytes | str | None]) -> bytes:
@@ -72,7 +73,7 @@ def _layer(entries: dict[str, bytes | str | None]) -> bytes:
 
 def _entries(instance: Instance, flavour: Flavour) -> dict[str, bytes | str | None]:
     debian = instance.tool("debian")
-    ours, spark = flavour.kind in ("cpu", "gpu"), f"{MOUNT}/{flavour.line}"
+    ours, spark = flavour.kind in ("cpu", "gpu"), f"{MOUNT}/{flavour.spark_line}"
     return {
         "busybox": (instance.folder / "bin/busybox").read_bytes(),
         "tini": (debian / "usr/bin/tini-static").read_bytes(),
@@ -108,7 +109,10 @@ class Registry:
     def _manifest(self, flavour: Flavour) -> str:
         """Build an image, and return its manifest's digest."""
         layer = self._store("application/vnd.oci.image.layer.v1.tar", _layer(_entries(self._instance, flavour)))
-        ours = {**image.ENVIRONMENT, image.CLASS_PATH_VARIABLE: image.class_path(RUNTIMES[flavour.line].connectors)}
+        ours = {
+            **image.ENVIRONMENT,
+            image.CLASS_PATH_VARIABLE: image.class_path(RUNTIMES[flavour.spark_line].connectors),
+        }
         variables = {
             "PATH": f"{MOUNT}/bin:/opt/python/bin:/usr/bin",
             "JAVA_HOME": MOUNT,

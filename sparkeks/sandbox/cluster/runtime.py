@@ -8,7 +8,6 @@ from pathlib import Path
 
 from sparkeks.base.cache import cache_folder
 from sparkeks.model import image
-from sparkeks.model.runtime import RUNTIMES
 from sparkeks.sandbox.cloud.api import Json
 from sparkeks.sandbox.cluster.images import MOUNT
 from sparkeks.sandbox.instance import AWS_URL, Instance
@@ -54,7 +53,7 @@ def assemble(instance: Instance) -> None:
     links[GPU_PACKAGES] = instance.tool(GPU_PACKAGES)
     links[f"files{image.JAVA_HOME}/bin/java"] = Path(image.JAVA_SCRIPT)
     links |= {f"bin/{name}": instance.tool(name) / name for name in ("spark-operator", "yunikorn")}
-    for line in RUNTIMES:
+    for line in instance.runtimes:
         links |= {f"{line}/{name}": target for name, target in _spark_links(instance, line).items()}
     for name, target in links.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -98,7 +97,7 @@ def container_defaults(instance: Instance, node: Path) -> Json:
         "/sys/devices/virtual": node / "devices",
     }
     # boto3 asks for Pod Identity's credentials with its own list of authorities, whatever the environment names.
-    for line in RUNTIMES:
+    for line in instance.runtimes:
         authorities = _in_container(instance.packages(f"spark-{line}") / "botocore/cacert.pem")
         mounts[str(authorities)] = instance.folder / "runtime/ca.crt"
     spec["mounts"] += [
