@@ -18,8 +18,8 @@ from sparkeks.base.yamlfile import dump_yaml
 from sparkeks.cluster.connect import Connection, Target, connect
 from sparkeks.features import GPU_ENGINE
 from sparkeks.jobs import rules, workflow
+from sparkeks.jobs.load.flag_table import BadOption, JobOptions, job_options
 from sparkeks.jobs.load.job_file import Loaded
-from sparkeks.jobs.load.options import BadOption, JobOptions, job_options
 from sparkeks.jobs.review import Review
 from sparkeks.jobs.session import IDLE, default_name
 from sparkeks.model.platform import Platform
@@ -133,7 +133,7 @@ class Client:
         loaded = workflow.load(file, flags)
         connection = None if offline else self._connect(loaded.jobs[0].namespace)
         platform = connection.platform if connection else self._offline(zones=False)[1]
-        prepared = workflow.prepare(loaded, platform, flags, uploads=upload).unless_wrong()
+        prepared = workflow.prepare(loaded, platform, flags, uploads=upload).raise_on_errors()
         if connection and upload:
             from sparkeks.run import submit
 
@@ -159,7 +159,7 @@ class Client:
         from sparkeks.run.handle import Run
 
         connection = self._connect(loaded.jobs[0].namespace)
-        prepared = workflow.prepare(loaded, connection.platform, flags, uploads=True).unless_wrong()
+        prepared = workflow.prepare(loaded, connection.platform, flags, uploads=True).raise_on_errors()
         apps = submit.submit(connection, prepared, flags, self._listener, replace=replace)
         return [Run(connection, app, self._listener) for app in apps]
 

@@ -15,7 +15,7 @@ from sparkeks.cli.common import (
     print_json,
 )
 from sparkeks.cli.job_command import JobCommand
-from sparkeks.cli.job_flags import Options, with_job_flags
+from sparkeks.cli.job_parameters import Options, with_job_flags
 from sparkeks.cli.target import ContextOption, KubeconfigOption
 from sparkeks.cli.terminal import open_client
 from sparkeks.jobs.summary import describe

@@ -7,7 +7,7 @@ import typer
 from typer.core import TyperCommand
 
 from sparkeks.base.findings import closest
-from sparkeks.jobs.load.options import SPARK_SUBMIT_ONLY
+from sparkeks.jobs.load.flag_table import SPARK_SUBMIT_ONLY
 
 ARGUMENT_FLAG = "--job-argument"
 # After the file, these are likelier a flag in the wrong place, or a pattern that the shell has expanded.

@@ -13,7 +13,7 @@ from sparkeks.cli.common import (
     print_json,
     until_interrupted,
 )
-from sparkeks.cli.job_flags import IdleOption, Options, with_job_flags
+from sparkeks.cli.job_parameters import IdleOption, Options, with_job_flags
 from sparkeks.cli.jobs import print_jobs
 from sparkeks.cli.target import ContextOption, KubeconfigOption, TeamOption
 from sparkeks.cli.terminal import open_client

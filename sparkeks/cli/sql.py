@@ -11,13 +11,13 @@ import typer
 
 from sparkeks.base.findings import UserError
 from sparkeks.cli.common import StackOption, exit_in_order, findings_on_error, print_findings
-from sparkeks.cli.job_flags import IdleOption, Options, with_job_flags
+from sparkeks.cli.job_parameters import IdleOption, Options, with_job_flags
 from sparkeks.cli.target import ContextOption, KubeconfigOption
 from sparkeks.cli.terminal import open_client
 from sparkeks.in_driver import sql_tables
 from sparkeks.in_driver.sql import Invalid, Script, is_whole, lookup_in
 from sparkeks.jobs.load import sql_file
-from sparkeks.jobs.load.options import job_options
+from sparkeks.jobs.load.flag_table import job_options
 from sparkeks.jobs.session import IDLE, NOT_FOR_A_SESSION
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import typer
 
 from sparkeks.cli.common import StackOption, findings_on_error
 from sparkeks.cli.job_command import JobCommand
-from sparkeks.cli.job_flags import ArgsArgument, JobArgument, Options, with_job_flags
+from sparkeks.cli.job_parameters import ArgsArgument, JobArgument, Options, with_job_flags
 from sparkeks.cli.target import ContextOption, KubeconfigOption
 from sparkeks.cli.terminal import follow, open_client
 

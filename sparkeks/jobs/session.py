@@ -8,8 +8,8 @@ from sparkeks.base.durations import parse_duration
 from sparkeks.base.findings import UserError
 from sparkeks.in_driver import session_server
 from sparkeks.jobs import workflow
+from sparkeks.jobs.load.flag_table import BadOption, JobOptions
 from sparkeks.jobs.load.job_file import Loaded
-from sparkeks.jobs.load.options import BadOption, JobOptions
 from sparkeks.jobs.workflow import Prepared
 from sparkeks.model.runtime import version_numbers
 from sparkeks.spec.images import runtime_of

@@ -8,8 +8,8 @@ from sparkeks.base.findings import Finding, InputError, has_errors
 from sparkeks.jobs import rules
 from sparkeks.jobs.checks import objects
 from sparkeks.jobs.complete.rewrites import SERVER_METADATA
+from sparkeks.jobs.load.flag_table import JobOptions
 from sparkeks.jobs.load.job_file import Loaded, load_file, load_path
-from sparkeks.jobs.load.options import JobOptions
 from sparkeks.jobs.placement.offers import Offers
 from sparkeks.jobs.review import Review, review
 from sparkeks.model.platform import Platform
@@ -33,7 +33,7 @@ class Prepared:
     def ok(self) -> bool:
         return not has_errors(self.findings)
 
-    def unless_wrong(self) -> "Prepared":
+    def raise_on_errors(self) -> "Prepared":
         if not self.ok:
             raise InputError(self.findings)
         return self

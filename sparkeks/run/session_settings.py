@@ -14,7 +14,7 @@ from sparkeks.base.findings import UserError
 from sparkeks.cluster.apps import App
 from sparkeks.jobs import session, workflow
 from sparkeks.jobs.load import spark_submit
-from sparkeks.jobs.load.options import JobOptions
+from sparkeks.jobs.load.flag_table import JobOptions
 from sparkeks.model.platform import Platform
 from sparkeks.spec import dependencies, pods
 from sparkeks.spec.job import Tree, dig
@@ -37,7 +37,7 @@ def lacking(platform: Platform, app: App, options: JobOptions) -> dict[str, str]
     # Completion fills in placeholders and extends some lists, so the job is compared as it would be started.
     options = replace(options, name=app.name, team=app.team)
     loaded = session.load(options, session.IDLE, dig(app.data, "metadata", "annotations", names.SESSION_SECRET))
-    (job,) = workflow.prepare(loaded, platform, options, uploads=True).unless_wrong().reviews
+    (job,) = workflow.prepare(loaded, platform, options, uploads=True).raise_on_errors().reviews
     wanted, running = _settings(job.manifest), _settings(app.data)
     return {key: wanted[key] for key in keys if key in wanted and wanted[key] != running.get(key)}
 

@@ -16,7 +16,7 @@ from sparkeks.cluster.kube import APPS, Object
 from sparkeks.cluster.ui import WebUi, forwarded
 from sparkeks.in_driver import session_server
 from sparkeks.jobs import session, workflow
-from sparkeks.jobs.load.options import JobOptions
+from sparkeks.jobs.load.flag_table import JobOptions
 from sparkeks.run import submit
 from sparkeks.run.follow import Follower
 from sparkeks.run.handle import JobFailed
@@ -43,7 +43,7 @@ def start(connection: Connection, options: JobOptions, idle: str, listener: List
     kube, team, name = connection.kube, connection.team.name, as_name(str(options.name))
     secret_name, options = f"{name}-{secrets.token_hex(4)}", replace(options, name=name, team=team)
     loaded = session.load(options, idle, secret_name)
-    prepared = workflow.prepare(loaded, connection.platform, options, uploads=True).unless_wrong()
+    prepared = workflow.prepare(loaded, connection.platform, options, uploads=True).raise_on_errors()
     session.require_spark_4(prepared)
     metadata = {"name": secret_name, "namespace": team}
     token = {session.TOKEN_KEY: base64.b64encode(secrets.token_hex(32).encode()).decode()}

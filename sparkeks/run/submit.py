@@ -14,7 +14,7 @@ from sparkeks.cluster.apps import App, NameInUse, stop
 from sparkeks.cluster.connect import Connection
 from sparkeks.cluster.kube import Kube, Object, Refused, Unreachable
 from sparkeks.jobs import rules, workflow
-from sparkeks.jobs.load.options import JobOptions
+from sparkeks.jobs.load.flag_table import JobOptions
 from sparkeks.jobs.summary import describe
 from sparkeks.jobs.workflow import Prepared
 from sparkeks.run import references
@@ -65,7 +65,7 @@ def with_packages(connection: Connection, prepared: Prepared, options: JobOption
         return prepared
     for view in views:
         view.written.packages = archives.uploaded(connection, view, say)
-    return workflow.prepare(prepared.loaded, connection.platform, options, uploads=True).unless_wrong()
+    return workflow.prepare(prepared.loaded, connection.platform, options, uploads=True).raise_on_errors()
 
 
 def upload(connection: Connection, prepared: Prepared, say: Say) -> Prepared:

@@ -10,7 +10,7 @@ from sparkeks.cli.main import app as command
 from sparkeks.client import Client
 from sparkeks.in_driver import sql, sql_tables
 from sparkeks.jobs import workflow
-from sparkeks.jobs.load.options import job_options
+from sparkeks.jobs.load.flag_table import job_options
 from sparkeks.run.local import local_spark
 
 pytestmark = pytest.mark.e2e_full

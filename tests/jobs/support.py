@@ -6,7 +6,7 @@ import yaml
 
 from sparkeks.base.yamlfile import dump_yaml, parse_documents
 from sparkeks.jobs.load.apply_flags import apply_options
-from sparkeks.jobs.load.options import JobOptions
+from sparkeks.jobs.load.flag_table import JobOptions
 from sparkeks.jobs.review import review
 from sparkeks.spec.job import Job
 

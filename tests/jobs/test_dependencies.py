@@ -1,7 +1,7 @@
 import pytest
 
+from sparkeks.jobs.load.flag_table import JobOptions
 from sparkeks.jobs.load.job_file import load_file
-from sparkeks.jobs.load.options import JobOptions
 from sparkeks.jobs.review import review
 from sparkeks.spec import dependencies
 from tests.jobs.support import codes, reviewed

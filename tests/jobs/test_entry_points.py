@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import pytest
 
 from sparkeks.base import names
+from sparkeks.jobs.load.flag_table import BadOption, job_options
 from sparkeks.jobs.load.job_file import load_file
-from sparkeks.jobs.load.options import BadOption, job_options
 from sparkeks.jobs.review import review
 from sparkeks.spec.job import Packages
 from tests.jobs.support import codes, conf, flagged, job_of, manifest, reviewed, spec_of

@@ -5,7 +5,7 @@ import yaml
 
 from sparkeks.base.yamlfile import dump_yaml
 from sparkeks.jobs import workflow
-from sparkeks.jobs.load.options import JobOptions
+from sparkeks.jobs.load.flag_table import JobOptions
 from tests.jobs.support import manifest, mounted
 
 CLAIMED = mounted("persistentVolumeClaim: {claimName: a}", "/data")

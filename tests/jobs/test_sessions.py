@@ -6,7 +6,7 @@ from sparkeks.base.findings import UserError
 from sparkeks.in_driver import session_server
 from sparkeks.in_driver.sql import is_whole
 from sparkeks.jobs import session, workflow
-from sparkeks.jobs.load.options import BadOption, JobOptions
+from sparkeks.jobs.load.flag_table import BadOption, JobOptions
 
 
 def prepared(stack, idle="10m", **flags):

@@ -6,8 +6,8 @@ import pytest
 
 from sparkeks.base.yamlfile import dump_yaml
 from sparkeks.in_driver import sql
+from sparkeks.jobs.load.flag_table import job_options
 from sparkeks.jobs.load.job_file import load_file
-from sparkeks.jobs.load.options import job_options
 from sparkeks.jobs.review import review
 from tests.jobs.support import codes, manifest, spec_of
 

@@ -19,7 +19,7 @@ from pulumi.dynamic import ResourceProvider
 
 from sparkeks import providers
 from sparkeks.jobs import workflow
-from sparkeks.jobs.load.options import JobOptions
+from sparkeks.jobs.load.flag_table import JobOptions
 from sparkeks.model.platform import read_platform
 from sparkeks.plan.engine import plan_program
 from sparkeks.run.upload import Staging
@@ -99,7 +99,7 @@ def stored_inputs(resource):
 def rendered(file, platform, scratch):
     """Return the job as `render --upload` prints it."""
     options = JobOptions()
-    (job,) = workflow.prepare(workflow.load(file, options), platform, options, uploads=True).unless_wrong().reviews
+    (job,) = workflow.prepare(workflow.load(file, options), platform, options, uploads=True).raise_on_errors().reviews
     return Staging(platform, scratch).rewrite(job.manifest, job.team, file.parent)
 
 

@@ -13,7 +13,7 @@ import yaml
 from pulumi.dynamic import ResourceProvider
 
 from sparkeks.jobs import workflow
-from sparkeks.jobs.load.options import JobOptions
+from sparkeks.jobs.load.flag_table import JobOptions
 from sparkeks.model.platform import read_platform
 from sparkeks.model.project import load_stack
 from sparkeks.plan.engine import plan_program

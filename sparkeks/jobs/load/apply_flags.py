@@ -11,7 +11,7 @@ from sparkeks.base import names
 from sparkeks.base.findings import Finding
 from sparkeks.features import ENGINES, GPU_ENGINE
 from sparkeks.jobs.load import spark_submit
-from sparkeks.jobs.load.options import JobOptions, flag_of
+from sparkeks.jobs.load.flag_table import JobOptions, flag_of
 from sparkeks.spec import dependencies
 from sparkeks.spec.job import Job, Tree, as_name, dig
 from sparkeks.spec.view import (

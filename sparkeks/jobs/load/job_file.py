@@ -9,7 +9,7 @@ from sparkeks.base.findings import Finding, InputError, closest, has_errors, one
 from sparkeks.base.yamlfile import Document, read_documents
 from sparkeks.jobs.load import main_file
 from sparkeks.jobs.load.apply_flags import apply_options
-from sparkeks.jobs.load.options import JobOptions
+from sparkeks.jobs.load.flag_table import JobOptions
 from sparkeks.spec import dependencies
 from sparkeks.spec.dependencies import MAIN
 from sparkeks.spec.job import APPLICATION, SCHEDULED, Job, Keys, dig

@@ -8,7 +8,7 @@ from typing import Any
 import javaproperties
 
 from sparkeks.base.textfile import read_text
-from sparkeks.jobs.load.options import JobOptions, flag_of
+from sparkeks.jobs.load.flag_table import JobOptions, flag_of
 
 Note = tuple[str, str]  # a message and a fix
 

@@ -9,7 +9,7 @@ import typer
 
 from sparkeks.cli.job_command import ARGUMENT_FLAG
 from sparkeks.features import ENGINE_NAMES
-from sparkeks.jobs.load.options import BadOption, flag_of, job_options
+from sparkeks.jobs.load.flag_table import BadOption, flag_of, job_options
 
 Options = dict[str, Any]
 JobArgument = Annotated[str, typer.Argument(help="A .py, .jar or .sql file, local or in S3, or a manifest file.")]
