@@ -9,6 +9,7 @@ from airflow.sdk import BaseOperator
 
 from sparkeks.client import Client
 from sparkeks.cluster.apps import NameInUse
+from sparkeks.jobs.load.flag_table import BadOption
 from sparkeks.run.handle import JobFailed, Run
 from sparkeks.run.listener import Listener
 
@@ -61,6 +62,8 @@ class SparkeksOperator(BaseOperator):  # type: ignore[misc]
         # Each try of one task in one DAG run gives the same name.
         unique = str([task.dag_id, task.task_id, task.run_id, task.map_index])
         options = {"args": self.args, **self.options, "unique": unique}
+        if self.args and list(self.args) != list(options["args"] or ()):
+            raise BadOption("args", 'the operator\'s `args` contradicts `options["args"]`, so give only one')
         with chdir(self.dag.folder):
             try:
                 return client.submit(self.file, **options)

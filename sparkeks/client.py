@@ -18,7 +18,7 @@ from sparkeks.base.yamlfile import dump_yaml
 from sparkeks.cluster.connect import Connection, Target, connect
 from sparkeks.features import GPU_ENGINE
 from sparkeks.jobs import rules, workflow
-from sparkeks.jobs.load.flag_table import BadOption, JobOptions, job_options
+from sparkeks.jobs.load.flag_table import FLAGS, BadOption, JobOptions, job_options
 from sparkeks.jobs.load.job_file import Loaded
 from sparkeks.jobs.review import Review
 from sparkeks.jobs.session import IDLE, default_name
@@ -38,7 +38,6 @@ if TYPE_CHECKING:
     from sparkeks.run.handle import Run
 
 File = str | Path
-_FOR_A_CLUSTER = ("mig", "zone", "priority", "timeout", "retries", "secret", "unique")
 
 
 @dataclass(frozen=True)
@@ -170,9 +169,7 @@ class Client:
         flags = self._options(options)
         if flags.engine == GPU_ENGINE and not explain_gpu:
             raise BadOption("engine", "it needs a GPU; with --local, it can be used only together with --explain-gpu")
-        for name in _FOR_A_CLUSTER:
-            if getattr(flags, name):
-                raise BadOption(name, "it cannot be used with --local")
+        flags.refuse((name for name, flag in FLAGS.items() if not flag.local), "--local")
         if flags.gpu and not (explain_gpu or flags.engine or flags.shared_gpu):
             raise BadOption("gpu", "SQL cannot run on a GPU with --local; add --engine spark, or use --explain-gpu")
         if flags.gpu_flag and not explain_gpu:
@@ -181,7 +178,7 @@ class Client:
             )
             flags = replace(flags, gpu=False, shared_gpu=False, gpu_memory=None, gpu_model=None)
         # The master is this machine, which needs no note.
-        loaded, stack = workflow.load(file, replace(flags, master=None, verbose=flags.like_spark_submit)), None
+        loaded, stack = workflow.load(file, replace(flags, master=None)), None
         # A local run needs no project, and no valid stack file.
         with suppress(UserError):
             stack = load_stack(project, self.target.stack) if (project := find_project()) else None
@@ -208,7 +205,7 @@ class Client:
         name, connection = flags.name or default_name(), self._connect(flags.team or "")
         connection = connection.of_team(flags.team) if flags.team else connection
         if app := sessions.running(connection, name):
-            if idle != IDLE or any(value for key, value in given.items() if key not in ("name", "team")):
+            if idle != IDLE or flags.given - {"name", "team"}:
                 self._listener.say(
                     f"{app.name} is already running, and keeps the size, engine and packages that it has"
                 )

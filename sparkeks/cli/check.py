@@ -14,20 +14,21 @@ from sparkeks.cli.common import (
     print_findings,
     print_json,
 )
-from sparkeks.cli.job_command import JobCommand
+from sparkeks.cli.job_command import SeveralJobsCommand
 from sparkeks.cli.job_parameters import Options, with_job_flags
 from sparkeks.cli.target import ContextOption, KubeconfigOption
 from sparkeks.cli.terminal import open_client
 from sparkeks.jobs.summary import describe
 
-COMMAND = JobCommand
+COMMAND = SeveralJobsCommand
 
 
 @with_job_flags()
 def check(
     options: Options,
     jobs: Annotated[
-        list[str] | None, typer.Argument(help="Manifest files, folders of manifests, or .py, .jar and .sql files.")
+        list[str] | None,
+        typer.Argument(help="Manifest files, folders of manifests, or .py, .jar and .sql files."),
     ] = None,
     stack: StackOption = None,
     as_json: JsonOption = False,

@@ -6,7 +6,7 @@ import typer
 
 from sparkeks.cli.common import StackOption, findings_on_error
 from sparkeks.cli.job_command import JobCommand
-from sparkeks.cli.job_parameters import ArgsArgument, JobArgument, Options, with_job_flags
+from sparkeks.cli.job_parameters import JobArgument, Options, with_job_flags
 from sparkeks.cli.target import ContextOption, KubeconfigOption
 from sparkeks.cli.terminal import open_client
 
@@ -17,7 +17,6 @@ COMMAND = JobCommand
 def render(
     options: Options,
     job: JobArgument,
-    args: ArgsArgument = None,
     upload: Annotated[
         bool, typer.Option("--upload", help="Upload local files and packages, so that the output runs anywhere.")
     ] = False,

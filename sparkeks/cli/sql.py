@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 
-@with_job_flags(without=set(NOT_FOR_A_SESSION) - {"var"})
+@with_job_flags(without=NOT_FOR_A_SESSION - {"var"})
 def sql(
     options: Options,
     query: Annotated[

@@ -6,7 +6,7 @@ import typer
 
 from sparkeks.cli.common import StackOption, findings_on_error
 from sparkeks.cli.job_command import JobCommand
-from sparkeks.cli.job_parameters import ArgsArgument, JobArgument, Options, with_job_flags
+from sparkeks.cli.job_parameters import JobArgument, Options, with_job_flags
 from sparkeks.cli.target import ContextOption, KubeconfigOption
 from sparkeks.cli.terminal import follow, open_client
 
@@ -17,7 +17,6 @@ COMMAND = JobCommand
 def submit(
     options: Options,
     job: JobArgument,
-    args: ArgsArgument = None,
     replace: Annotated[bool, typer.Option("--replace", help="Replace an existing job that has the same name.")] = False,
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Return once the job is created.")] = False,
     full_log: Annotated[bool, typer.Option("--full-log", help="Show Spark's INFO lines too.")] = False,

@@ -8,7 +8,7 @@ from sparkeks.base.durations import parse_duration
 from sparkeks.base.findings import UserError
 from sparkeks.in_driver import session_server
 from sparkeks.jobs import workflow
-from sparkeks.jobs.load.flag_table import BadOption, JobOptions
+from sparkeks.jobs.load.flag_table import FLAGS, BadOption, JobOptions
 from sparkeks.jobs.load.job_file import Loaded
 from sparkeks.jobs.workflow import Prepared
 from sparkeks.model.runtime import version_numbers
@@ -18,7 +18,7 @@ from sparkeks.spec.job import as_name, branch
 IDLE = "30m"
 MOST_EXECUTORS = 4
 TOKEN_KEY = "token"
-NOT_FOR_A_SESSION = ("args", "var", "class_", "unique", "retries")
+NOT_FOR_A_SESSION = {name for name, flag in FLAGS.items() if not flag.session}
 _SETTINGS = {
     "spark.connect.grpc.binding.port": str(session_server.PORT),
     # As Spark's own Connect server has them: each client keeps its jars and files to itself.
@@ -36,15 +36,14 @@ def default_name() -> str:
 
 
 def load(options: JobOptions, idle: str, secret: str) -> Loaded:
-    """`executors` is the most that it has at once. `secret` names the Secret with its token."""
-    for name in filter(lambda name: getattr(options, name), NOT_FOR_A_SESSION):
-        raise BadOption(name, "it cannot be used with a session")
+    """Return the session's job. `executors` is the most that it has at once, and the Secret holds its token."""
+    options.refuse(["args", *sorted(NOT_FOR_A_SESSION)], "a session")
     try:
         seconds = parse_duration(idle)
     except ValueError:
         raise BadOption("idle", f"`{idle}` is not a duration such as 30m or 2h") from None
-    most = options.executors or options.num_executors or MOST_EXECUTORS
-    flags = replace(options, args=[str(seconds)], executors=None, num_executors=None)
+    most = options.executors or MOST_EXECUTORS
+    flags = replace(options, args=[str(seconds)], executors=None)
     loaded = workflow.load(session_server.__file__, flags)
     (job,) = loaded.jobs
     branch(job.manifest, "metadata", "labels")[names.SESSION_LABEL] = "true"

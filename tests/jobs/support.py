@@ -6,7 +6,7 @@ import yaml
 
 from sparkeks.base.yamlfile import dump_yaml, parse_documents
 from sparkeks.jobs.load.apply_flags import apply_options
-from sparkeks.jobs.load.flag_table import JobOptions
+from sparkeks.jobs.load.flag_table import job_options
 from sparkeks.jobs.review import review
 from sparkeks.spec.job import Job
 
@@ -53,7 +53,7 @@ def reviewed(platform, *patches, **options):
 
 def flagged(platform, *patches, **flags):
     job = job_of(manifest(*patches))
-    apply_options(job, JobOptions(**flags))
+    apply_options(job, job_options(flags))
     return review(job, platform)
 
 

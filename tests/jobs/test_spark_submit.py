@@ -67,8 +67,3 @@ def test_an_unknown_flag_suggests_the_separator(render):
 def test_a_missing_properties_file_is_named(render):
     status, said = render(f"--properties-file absent.conf {SCRIPT}")
     assert (status, "absent.conf: error" in said) == (1, True)
-
-
-def test_check_takes_the_same_line(cli):
-    done = cli("check", "-s", "dev", "--class", "a.B", "--num-executors", 3, JAR, "--day", "1")
-    assert (done.returncode, "3 executors" in done.stdout) == (0, True)

@@ -5,7 +5,6 @@ Run it with that release's checkout on PYTHONPATH:
     PYTHONPATH=CHECKOUT python tests/release/record.py tests/release/v2
 """
 
-import dataclasses
 import importlib
 import json
 import pkgutil
@@ -19,7 +18,7 @@ from pulumi.dynamic import ResourceProvider
 
 from sparkeks import providers
 from sparkeks.jobs import workflow
-from sparkeks.jobs.load.flag_table import JobOptions
+from sparkeks.jobs.load.flag_table import ALIASES, FLAGS, JobOptions
 from sparkeks.model.platform import read_platform
 from sparkeks.plan.engine import plan_program
 from sparkeks.run.upload import Staging
@@ -122,7 +121,7 @@ def record(release, scratch):
     _write(release / "commands.json", surface.commands())
     _write(release / "api.json", api())
     names = {
-        "job options": [each.name for each in dataclasses.fields(JobOptions)],
+        "job options": [*FLAGS, *ALIASES],
         "providers": dynamic_providers(),
         "templated fields": surface.resolve("sparkeks.airflow:SparkeksOperator.template_fields"),
     }

@@ -11,44 +11,12 @@ from sparkeks.base import names
 from sparkeks.base.findings import Finding
 from sparkeks.features import ENGINES, GPU_ENGINE
 from sparkeks.jobs.load import spark_submit
-from sparkeks.jobs.load.flag_table import JobOptions, flag_of
+from sparkeks.jobs.load.flag_table import ANNOTATIONS, FLAGS, JobOptions
+from sparkeks.jobs.load.flag_types import Flag, as_text
 from sparkeks.spec import dependencies
 from sparkeks.spec.job import Job, Tree, as_name, dig
-from sparkeks.spec.view import (
-    ENGINE_ANNOTATION,
-    FIND_LINKS_ANNOTATION,
-    GPU_MEMORY_ANNOTATION,
-    GPU_MODEL_ANNOTATION,
-    REQUIREMENTS_ANNOTATION,
-    ROLES,
-    TASKS_PER_GPU_ANNOTATION,
-)
+from sparkeks.spec.view import ENGINE_ANNOTATION, ROLES
 
-_FIELDS = {
-    "spark": ("sparkVersion",),
-    "class_": ("mainClass",),
-    "num_executors": ("executor", "instances"),
-    "executor_cores": ("executor", "cores"),
-    "executor_memory": ("executor", "memory"),
-    "executors": ("executor", "instances"),
-    "cores": ("executor", "cores"),
-    "memory": ("executor", "memory"),
-    "driver_cores": ("driver", "cores"),
-    "driver_memory": ("driver", "memory"),
-    "driver_java_options": ("driver", "javaOptions"),
-    "driver_class_path": ("sparkConf", "spark.driver.extraClassPath"),
-    "driver_library_path": ("sparkConf", "spark.driver.extraLibraryPath"),
-    "team": ("metadata", "namespace"),
-    "priority": ("metadata", "annotations", names.PRIORITY),
-    "timeout": ("metadata", "annotations", names.TIMEOUT),
-}
-_FILES = {"py_files": "pyFiles", "jars": "jars", "files": "files", "archives": "archives"}
-_WORDS = {"packages": "packages", "exclude_packages": "excludePackages", "repositories": "repositories"}
-_GPU_ANNOTATIONS = {
-    "gpu_memory": GPU_MEMORY_ANNOTATION,
-    "gpu_model": GPU_MODEL_ANNOTATION,
-    "tasks_per_gpu": TASKS_PER_GPU_ANNOTATION,
-}
 _ENGINE_CLASSES = {
     "spark.shuffle.manager",
     "spark.kryo.registrator",
@@ -87,25 +55,33 @@ def apply_options(job: Job, given: JobOptions) -> None:
     writer = _Writer(job)
     for key, value in options.conf.items():
         writer.put("--conf" if key in given.conf else "--properties-file", ("sparkConf", key), value)
-    for option, keys in _FIELDS.items():
-        writer.put(flag_of(option), keys, getattr(options, option))
+    for name, flag in FLAGS.items():
+        if flag.to:
+            _write(writer, flag, options.as_typed(name), getattr(options, name))
     _name(writer, options)
     if options.retries is not None:
         writer.put("--retries", ("restartPolicy",), _restart_policy(job, options.retries))
     writer.put("the command line", ("arguments",), list(options.args) or None)
     writer.extend("--var", ("arguments",), (f"{name}={value}" for name, value in options.var.items()))
-    for option, kind in _FILES.items():
-        writer.extend(flag_of(option), ("deps", kind), dependencies.from_command_line(getattr(options, option)))
-    for option, kind in _WORDS.items():
-        writer.extend(flag_of(option), ("deps", kind), getattr(options, option))
-    for option, key in (("requirements", REQUIREMENTS_ANNOTATION), ("find_links", FIND_LINKS_ANNOTATION)):
-        listed = ",".join(dependencies.from_command_line(getattr(options, option)))
-        writer.put(flag_of(option), ("metadata", "annotations", key), listed or None)
     for role in ROLES:
         writer.extend("--env", (role, "env"), ({"name": name, "value": text} for name, text in options.env.items()))
         writer.extend("--secret", (role, "env"), _secret_variables(options))
     _gpus(writer, options)
     _engine(writer, options)
+
+
+def _write(writer: _Writer, flag: Flag, typed: str, value: Any) -> None:
+    """A list extends the file's list. An annotation is text, and replaces the file's."""
+    if flag.takes == "paths":
+        value = list(dependencies.from_command_line(value))
+    if value is None or value is False or (flag.repeats and not value):
+        return
+    if flag.to[:2] == ANNOTATIONS:
+        writer.put(typed, flag.to, ",".join(value) if flag.repeats else as_text(value))
+    elif flag.repeats:
+        writer.extend(typed, flag.to, value)
+    else:
+        writer.put(typed, flag.to, value)
 
 
 def _name(writer: _Writer, options: JobOptions) -> None:
@@ -134,9 +110,6 @@ def _gpus(writer: _Writer, options: JobOptions) -> None:
     spec, put = writer.job.spec, writer.put
     if options.gpu_flag and not dig(spec, "executor", "gpu", "quantity"):
         put(options.gpu_flag, ("executor", "gpu"), {"name": names.GPU, "quantity": 1})
-    for option, key in _GPU_ANNOTATIONS.items():
-        value = getattr(options, option)
-        put(flag_of(option), ("metadata", "annotations", key), None if value is None else str(value))
     if options.shared_gpu:
         put("--shared-gpu", ("executor", "nodeSelector", names.CLASS_LABEL), names.SHARED_GPU_CLASS)
     if options.mig is not None:
@@ -146,10 +119,9 @@ def _gpus(writer: _Writer, options: JobOptions) -> None:
 
 def _engine(writer: _Writer, options: JobOptions) -> None:
     """`--engine` takes the place of the file's engine. `--gpu` alone adds its own, unless the file names one."""
-    job, keys = writer.job, ("metadata", "annotations", ENGINE_ANNOTATION)
+    job, keys = writer.job, (*ANNOTATIONS, ENGINE_ANNOTATION)
     plugins = [name.strip() for name in str(dig(job.spec, "sparkConf", "spark.plugins") or "").split(",")]
     if options.engine:
-        writer.put("--engine", keys, options.engine)
         flag, name, others = "--engine", options.engine, {engine.plugin for engine in ENGINES.values()}
         _drop_classes(job, tuple(each for other in ENGINES.values() if other.name != name for each in other.packages))
     elif options.gpu_flag and not (options.shared_gpu or dig(job.manifest, *keys) or _only_chooses(job, options)):
@@ -168,7 +140,7 @@ def _only_chooses(job: Job, options: JobOptions) -> bool:
 
 
 def _drop_classes(job: Job, packages: tuple[str, ...]) -> None:
-    """Those of an engine that the job no longer runs on, and whose jar it will not have."""
+    """Remove the classes of the engines that the job no longer runs on, since it will not have their jars."""
     conf = job.spec.get("sparkConf")
     for key in conf.keys() & _ENGINE_CLASSES if isinstance(conf, dict) else ():
         listed = str(job.spec["sparkConf"].pop(key)).split(",")
@@ -177,7 +149,7 @@ def _drop_classes(job: Job, packages: tuple[str, ...]) -> None:
 
 
 def _restart_policy(job: Job, retries: int) -> Tree:
-    """The file's intervals stay."""
+    """Return the policy for that many retries, with the intervals that the file gives."""
     written = job.spec.get("restartPolicy")
     counts = dict.fromkeys(("onFailureRetries", "onSubmissionFailureRetries"), retries)
     return (written if isinstance(written, dict) else {}) | {"type": "OnFailure" if retries else "Never", **counts}

@@ -1,6 +1,9 @@
 """Finds the jobs in a file."""
 
-from collections.abc import Iterator
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -49,7 +52,7 @@ def load_jobs(path: Path) -> Loaded:
 
 
 def load_file(file: str | Path, options: JobOptions = _NO_FLAGS) -> Loaded:
-    """The jobs of a manifest, or the one that a bare file stands for, which may also be in S3 or in the image."""
+    """Load the jobs of a manifest, or the job of a bare file, which may also be in S3 or in the image."""
     main = dependencies.parse(MAIN, (), str(file), Path.cwd())
     is_bare = main.own_name.lower().endswith(main_file.SUFFIXES)
     if not is_bare and not main.path:
@@ -79,7 +82,7 @@ def _unreadable(file: str | Path, message: str, fix: str) -> Loaded:
 
 
 def load_path(path: str | Path, options: JobOptions = _NO_FLAGS) -> Iterator[Loaded]:
-    """A file, or each manifest of a folder. Those of other objects, such as a ConfigMap's, are passed over."""
+    """Load a file, or each manifest of a folder. Files that hold no job are passed over."""
     if not Path(path).is_dir():
         yield load_file(path, options)
         return
@@ -96,6 +99,27 @@ def load_path(path: str | Path, options: JobOptions = _NO_FLAGS) -> Iterator[Loa
             "to check a script, name the script itself",
         )
         yield Loaded(findings=[Finding(str(path), None, "error", "no-job", message, fix)])
+
+
+def are_further_jobs(first: str, words: Sequence[str]) -> bool:
+    """Return whether the words that follow a job's file name more jobs, and are not that job's arguments."""
+    if first.lower().endswith(main_file.SUFFIXES):
+        return all(map(_names_a_job, words))
+    # A manifest has its arguments in it, so one file among the words is enough.
+    return Path(first).is_dir() or any(_names_a_job(word) or os.path.exists(word) for word in words)  # noqa: PTH110
+
+
+def _names_a_job(word: str) -> bool:
+    """A manifest that does not exist counts, so that a mistyped name is reported."""
+    if re.match(r"[\w.-]+=", word):
+        return False
+    if word.lower().endswith(main_file.SUFFIXES):
+        return True
+    with suppress(OSError):
+        files = Path(word).iterdir() if Path(word).is_dir() else [Path(word)]
+        manifests = (file for file in files if file.suffix.lower() in _MANIFESTS and "://" not in word)
+        return any(not file.exists() or APPLICATION.encode() in file.read_bytes() for file in manifests)
+    return False
 
 
 def _refuse_namesakes(loaded: Loaded) -> None:

@@ -8,44 +8,10 @@ from typing import Any
 import javaproperties
 
 from sparkeks.base.textfile import read_text
-from sparkeks.jobs.load.flag_table import JobOptions, flag_of
+from sparkeks.jobs.load.flag_table import FLAGS, JobOptions, flag_of
 
 Note = tuple[str, str]  # a message and a fix
 
-_KERBEROS = ("it is for Kerberos, and the job uses its team's IAM role", "")
-_NO_EFFECT = {
-    "queue": (
-        "it is for YARN, and the job waits in its team's queue",
-        "to change its position in that queue, use --priority",
-    ),
-    "principal": _KERBEROS,
-    "keytab": _KERBEROS,
-    "proxy_user": ("the job uses its team's IAM role", ""),
-    "supervise": ("it is for standalone clusters", "use --retries"),
-    "total_executor_cores": ("it is for standalone clusters", "use --executors and --cores"),
-    "load_spark_defaults": ("spark-defaults.conf is never read", "pass your file with --properties-file"),
-}
-# Settings that stand for an option. As options, their relative paths start in the working folder.
-_LISTS = {
-    "jars": ("spark.jars", "spark.yarn.dist.jars"),
-    "files": ("spark.files", "spark.yarn.dist.files"),
-    "archives": ("spark.archives", "spark.yarn.dist.archives"),
-    "py_files": ("spark.submit.pyFiles", "spark.yarn.dist.pyFiles"),
-    "packages": ("spark.jars.packages",),
-}
-_VALUES = {"name": "spark.app.name", "team": "spark.kubernetes.namespace", "master": "spark.master"}
-# Spark ignores these where the option is given.
-_OVERRULED = {
-    "num_executors": "spark.executor.instances",
-    "executor_cores": "spark.executor.cores",
-    "executor_memory": "spark.executor.memory",
-    "executors": "spark.executor.instances",
-    "cores": "spark.executor.cores",
-    "memory": "spark.executor.memory",
-    "driver_cores": "spark.driver.cores",
-    "driver_memory": "spark.driver.memory",
-    "driver_java_options": "spark.driver.extraJavaOptions",
-}
 _RENAMED = (
     (r"spark\.yarn\.appMasterEnv\.", "spark.kubernetes.driverEnv."),
     (r"spark\.yarn\.(?=(driver|executor)\.memoryOverhead$)", "spark."),
@@ -58,25 +24,32 @@ _FOR_THE_OPERATOR = re.compile(
 
 
 def adapt(options: JobOptions, *, is_bare: bool) -> tuple[JobOptions, list[Note]]:
-    """A manifest keeps its own name and namespace, whatever the settings say."""
+    """Return the options as spark-submit would understand them, and a note for each that has no effect here."""
     if not options.like_spark_submit:
         return options, []
     conf = (_properties(options.properties_file) if options.properties_file else {}) | dict(options.conf)
-    changes: dict[str, Any] = {}
-    for option, keys in _LISTS.items():
-        changes[option] = [*getattr(options, option), *(conf.pop(key) for key in keys if key in conf)]
-    for option, key in _VALUES.items():
-        value = conf.pop(key, None) if is_bare or option == "master" else None
-        changes[option] = getattr(options, option) or value
-    for key in (key for option, key in _OVERRULED.items() if getattr(options, option)):
-        conf.pop(key, None)
+    master = conf.pop("spark.master", None)
+    changes: dict[str, Any] = {"master": options.master or master}
+    for name, flag in FLAGS.items():
+        value, keys = getattr(options, name), [key for key in flag.settings if key in conf]
+        if flag.repeats and keys:
+            # As the values of a flag, their relative paths start in the working folder.
+            changes[name] = [*value, *map(conf.pop, keys)]
+        elif name in ("name", "team"):
+            # A manifest keeps its own name and namespace, whatever the settings say.
+            if is_bare and keys:
+                setting = conf.pop(keys[0])
+                changes[name] = value or setting
+        elif value:
+            # Spark ignores the setting where the flag is given.
+            conf = {key: text for key, text in conf.items() if key not in keys}
     for old, new in _RENAMED:
         conf = {re.sub(f"^{old}", new, key): value for key, value in conf.items()}
 
     notes = [
-        (f"{flag_of(option)} has no effect: {why}", fix)
-        for option, (why, fix) in _NO_EFFECT.items()
-        if getattr(options, option)
+        (f"{flag_of(name)} has no effect: {flag.no_effect}", flag.instead)
+        for name, flag in FLAGS.items()
+        if flag.no_effect and getattr(options, name)
     ]
     if (master := changes["master"]) and master.startswith("local"):
         notes.append((f"--master {master} has no effect", "to run on this machine, put --local before the file"))
@@ -85,12 +58,12 @@ def adapt(options: JobOptions, *, is_bare: bool) -> tuple[JobOptions, list[Note]
     if options.deploy_mode == "client":
         notes.append(("--deploy-mode client has no effect: the driver runs in a pod, without this machine's files", ""))
     if yarns := sorted(filter(_FOR_YARN.match, conf)):
-        fix = "to retry a failed job, use --retries" * ("spark.yarn.maxAppAttempts" in yarns)
+        fix = "to retry a failed job, use --retries" if "spark.yarn.maxAppAttempts" in yarns else ""
         notes.append((f"these settings are for YARN, and are ignored: {', '.join(yarns)}", fix))
     kept = {key: value for key, value in conf.items() if key not in yarns and not _FOR_THE_OPERATOR.fullmatch(key)}
     return replace(options, conf=kept, **changes), notes
 
 
 def _properties(path: Path) -> dict[str, str]:
-    """Spark trims the values too."""
+    """Return the file's settings, with their values trimmed as Spark trims them."""
     return {key: value.strip() for key, value in javaproperties.loads(read_text(path)).items()}
