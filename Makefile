@@ -16,16 +16,17 @@ demo: setup
 	$(BIN)/sparkeks sandbox demo
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadfile $(ARGS)
 
+e2e: SUITE ?= cycle
 e2e: setup
-	$(BIN)/pytest -m "e2e and not e2e_full" -sv
+	$(BIN)/python -um tests.e2e.suites -s $(ARGS) --suites $(SUITE)
 
 e2e-full: setup
-	$(BIN)/pytest -m "e2e or e2e_full" -v
+	$(BIN)/python -um tests.e2e.suites --resume $(if $(AFTER_FIX),--after-fix) $(ARGS) $(if $(SUITE),--suites $(SUITE))
 
 real-account: setup
-	$(BIN)/pytest -m real_account -sv tests/e2e/test_real_account.py
+	$(BIN)/pytest -m real_account -sv tests/real_account
 
 lint: setup
 	$(BIN)/ruff check .

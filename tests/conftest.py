@@ -14,8 +14,8 @@ ROOT = Path(__file__).resolve().parents[1]
 @pytest.fixture(autouse=True)
 def _no_real_account(monkeypatch, tmp_path_factory, request):
     """No test may find the developer's credentials, cluster or selected stack."""
-    if any(map(request.node.get_closest_marker, ("e2e", "e2e_full", "real_account"))):
-        return  # the sandbox sets its own, and the real account asks first
+    if request.node.get_closest_marker("real_account"):
+        return  # that test asks first
     for name in list(os.environ):
         if name.startswith(("AWS_", "PULUMI_")):
             monkeypatch.delenv(name)

@@ -107,6 +107,15 @@ class Deployment:
     def destroy(self):
         return self.pulumi("destroy", *QUIET)
 
+    def destroy_leaves_nothing(self):
+        self.destroy()
+        after = self.inventory()
+        assert after == self.before, f"left: {after - self.before}; taken: {self.before - after}"
+
+    def wait_until_no_node_has(self, label):
+        """Wait for the nodes that earlier jobs started to be removed."""
+        eventually(lambda: not self.get("nodes", "-l", label))
+
     def inventory(self):
         return inventory(self.stack.region)
 

@@ -1,4 +1,4 @@
-"""What each default is for. tests/e2e/dev/test_defaults.py shows the same in real pods."""
+"""What each default is for. tests/e2e/dev/defaults/ shows the same in real pods."""
 
 from dataclasses import replace
 

@@ -1,0 +1,1 @@
+"""Tables of every format, and those of crawlers and Athena, on local Spark of each runtime."""

@@ -3,9 +3,9 @@
 import pytest
 
 from sparkeks.model.runtime import RUNTIMES
+from tests.e2e import spark
 from tests.e2e.catalog import sides
 
-pytestmark = pytest.mark.e2e_full
 FILES = {"_SUCCESS": 1, "part": 1}
 TEXT = "org.apache.hadoop.mapred.TextInputFormat"
 EVENT = ["a", ["x"], "2026-12-01 01:02:03", "1.50", '{"k":1}']
@@ -72,7 +72,7 @@ def test_dropping_a_database_never_deletes_an_external_tables_files(run):
 def test_the_job_was_throttled_and_never_asked_for_a_database_that_iam_would_deny(run):
     assert "ThrottlingException" in {call["error"] for call in run.glue_calls}
     asked = {call["request"].get("DatabaseName") or call["request"].get("Name") for call in run.glue_calls}
-    assert asked - {None} == {sides.platform().teams[0].database, "crawled", "around"}
+    assert asked - {None} == {spark.platform().teams[0].database, "crawled", "around"}
 
 
 def test_a_query_on_one_day_gets_one_partition_and_a_listing_gets_every_page(tmp_path):

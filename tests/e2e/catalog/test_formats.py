@@ -6,7 +6,6 @@ from sparkeks.features import delta, iceberg
 from sparkeks.model.runtime import RUNTIMES
 from tests.e2e.catalog import sides
 
-pytestmark = pytest.mark.e2e_full
 SESSION = "spark.sql.catalog.spark_catalog"
 SIDE_BY_SIDE = {
     "iceberg": [[[2, "b"], [3, "x"]], [[2]], 2, [[3]]],

@@ -11,18 +11,17 @@ from tests.e2e.company.cluster import NAME, TOLERATION, Company
 from tests.e2e.sandboxes import deployment
 from tests.e2e.steps import QUIET, TEAM, eventually
 
-pytestmark = pytest.mark.e2e_full
 PLACED = {"name": NAME, "nodeSelector": {"role": "platform"}, "tolerations": [{"key": TOLERATION["key"]}]}
 CRD = "CustomResourceDefinition"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def dev():
     with deployment("company", "dev") as made:
         yield made
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def company(dev):
     return Company(dev)
 
@@ -52,13 +51,11 @@ def destroy_leaves_the_company_alone(dev, company, aws, held):
     eventually(lambda: {kind for kind, *_ in company.holdings() - held} <= {CRD}, seconds=30)
 
 
-def test_preflight_finds_that_no_node_accepts_the_platforms_pods(dev, company):
+def test_pods_that_no_node_accepts_and_a_team_named_like_a_namespace_of_the_company_are_refused(dev, company):
     configure(dev, company, {"name": NAME})
     (error,) = errors(dev)
     assert "set `nodeSelector` and `tolerations`" in error
 
-
-def test_a_team_named_like_a_namespace_of_the_company_is_refused_before_it_is_taken_over(dev, company):
     aws, held = dev.inventory(), company.holdings()
     configure(dev, company, PLACED, team="shop")
     (error,) = errors(dev)
@@ -69,7 +66,13 @@ def test_a_team_named_like_a_namespace_of_the_company_is_refused_before_it_is_ta
     destroy_leaves_the_company_alone(dev, company, aws, held)
 
 
-def test_on_a_bare_cluster_the_stack_brings_its_controllers_and_leaves_their_crds(dev, company):
+def test_a_stack_comes_and_goes_on_a_bare_cluster_and_then_beside_the_companys_controllers(dev, company):
+    on_a_bare_cluster_the_stack_brings_its_controllers_and_leaves_their_crds(dev, company)
+    # The company's Karpenter uses the CRDs that the stack has left.
+    with_the_companys_own_karpenter_and_prometheus(dev, company)
+
+
+def on_a_bare_cluster_the_stack_brings_its_controllers_and_leaves_their_crds(dev, company):
     aws, held = dev.inventory(), company.holdings()
     configure(dev, company, PLACED)
     assert errors(dev) == []
@@ -87,7 +90,7 @@ def test_on_a_bare_cluster_the_stack_brings_its_controllers_and_leaves_their_crd
     destroy_leaves_the_company_alone(dev, company, aws, held | crds)
 
 
-def test_with_the_companys_own_karpenter_and_prometheus(dev, company):
+def with_the_companys_own_karpenter_and_prometheus(dev, company):
     company.install("karpenter", "karpenter", settings={"clusterName": NAME}, replicas=0)
     if "podmonitors." not in company.kubectl("api-resources", "-o", "name"):
         for crd in CRDS["kube-prometheus-stack"]:

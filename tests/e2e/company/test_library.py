@@ -9,8 +9,6 @@ from sparkeks.base.shipped import shipped
 from sparkeks.sandbox.instance import Instance
 from tests.e2e.sandboxes import deployment
 
-pytestmark = pytest.mark.e2e_full
-
 
 @pytest.fixture(scope="module")
 def program():
@@ -18,6 +16,18 @@ def program():
         made.project /= "examples/library"
         made.up()
         yield made
+        made.destroy_leaves_nothing()
+        the_documented_policy_covers_every_call_of_the_aws_provider()
+
+
+def the_documented_policy_covers_every_call_of_the_aws_provider():
+    policy = json.loads(shipped("docs/deployer-policy.json").read_text())
+    allowed = [action for statement in policy["Statement"] for action in statement["Action"]]
+    called = (Instance.current().folder / "deployer-actions.txt").read_text().split()
+    assert {"ec2:CreateVpc", "iam:CreateRole", "iam:DeleteRole", "ec2:DeleteVpc"} <= set(called)
+    # A REST call shows only its service.
+    missing = [each for each in called if not any(fnmatchcase(each, a) or fnmatchcase(a, each) for a in allowed)]
+    assert missing == []
 
 
 def test_the_outputs_reach_the_bucket_the_volumes_and_the_teams_role(program):
@@ -53,18 +63,3 @@ def test_a_job_is_checked_against_the_programs_pools_and_writes_to_its_lake(prog
     assert (
         "RESULT 10" in program.sparkeks("submit", script, *small, "--", f"s3a://{program.outputs['lake']}/ten").stdout
     )
-
-
-def test_destroy_leaves_nothing(program):
-    program.destroy()
-    assert program.inventory() == program.before
-
-
-def test_the_documented_policy_covers_every_call_of_the_aws_provider(program):
-    policy = json.loads(shipped("docs/deployer-policy.json").read_text())
-    allowed = [action for statement in policy["Statement"] for action in statement["Action"]]
-    called = (Instance.current().folder / "deployer-actions.txt").read_text().split()
-    assert {"ec2:CreateVpc", "iam:CreateRole", "iam:DeleteRole", "ec2:DeleteVpc"} <= set(called)
-    # A REST call shows only its service.
-    missing = [each for each in called if not any(fnmatchcase(each, a) or fnmatchcase(a, each) for a in allowed)]
-    assert missing == []

@@ -1,0 +1,1 @@
+"""Suites that share one deployment of `dev`."""

@@ -6,13 +6,12 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
-
 from sparkeks.model.kubernetes import autoscalers
 from sparkeks.sandbox import lifecycle, tools
 from sparkeks.sandbox.instance import Instance
 from sparkeks.sandbox.process import call, last_lines
 from tests.e2e.karpenter.ec2 import Ec2
+from tests.e2e.sandboxes import require_sandbox, unavailable
 
 GO = Path(__file__).with_name("go")
 MODULE = "github.com/aws/karpenter-provider-aws"
@@ -34,7 +33,7 @@ def installed():
     recipe = "".join(path.read_text() for path in sorted(GO.iterdir()))
     karpenter = tools.Tool("karpenter", "Karpenter from source, which takes minutes", "go", recipe, build)
     if tools.missing_installers([karpenter]):
-        pytest.skip("building Karpenter needs go on PATH")
+        unavailable("building Karpenter needs go on PATH")
     karpenter.install(print)
     return karpenter.folder
 
@@ -60,8 +59,7 @@ def start_karpenter(program, stack, zones, log, sold_out=()):
 def run_trial(module, folder):
     """Runs a module of this package in a sandbox of its own, and returns what it saw."""
     options, instance = lifecycle.Options(), Instance("karpenter")
-    if reason := lifecycle.obstacle(options):
-        pytest.skip(f"the sandbox cannot run here: {reason}")
+    require_sandbox()
     built = installed()
     lifecycle.down(instance)
     try:

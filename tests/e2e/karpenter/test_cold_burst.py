@@ -11,38 +11,38 @@ from tests.e2e.karpenter.controller import installed, start_karpenter
 from tests.e2e.sandboxes import deployment, require_sandbox
 from tests.e2e.steps import TEAM, eventually, job
 
-pytestmark = pytest.mark.e2e_full
-
 GPU = {"gpu": {"name": names.GPU, "quantity": 1}}
 # Karpenter looks at waiting pods every 10 seconds.
 SEVERAL_ROUNDS_S = 45
 
 
 @pytest.fixture(scope="module")
-def cold(tmp_path_factory):
+def cold():
     require_sandbox()
     built = installed()
-    with deployment("cold", "dev") as dev, (tmp_path_factory.mktemp("cold") / "karpenter.log").open("w") as log:
+    with deployment("cold", "dev") as dev:
         dev.up()
         dev.kubectl("create", "configmap", "sandbox", "-n", "kube-system", "--from-literal=autoscaler=off")
         dev.kubectl("apply", "--server-side", "--force-conflicts", "-f", built / "crds")
-        dev.sold_out = set()
-        controller = start_karpenter(
-            built / "controller", dev.stack, list(dev.outputs["platform"]["offerings"]), log, dev.sold_out
-        )
-        try:
-            dev.kubectl("wait", "nodepools", "--all", "--for=condition=Ready", "--timeout=300s")
-            yield dev
-        finally:
-            controller.kill()
+        yield dev
 
 
 @pytest.fixture
-def dev(cold):
-    yield cold
-    cold.kubectl("delete", "sparkapplications", "--all", "-n", TEAM)
-    eventually(lambda: not cold.get("pods"))
-    cold.kubectl("delete", "nodeclaims", "--all", "--wait=false")
+def dev(cold, tmp_path):
+    """Give each test a controller of its own, because Karpenter remembers for minutes that a zone was sold out."""
+    zones, cold.sold_out = list(cold.outputs["platform"]["offerings"]), set()
+    with (tmp_path / "karpenter.log").open("w") as log:
+        controller = start_karpenter(installed() / "controller", cold.stack, zones, log, cold.sold_out)
+    try:
+        cold.kubectl("wait", "nodepools", "--all", "--for=condition=Ready", "--timeout=300s")
+        yield cold
+        cold.kubectl("delete", "sparkapplications", "--all", "-n", TEAM)
+        eventually(lambda: not cold.get("pods"))
+        cold.kubectl("delete", "nodeclaims", "--all", "--wait=false")
+    finally:
+        controller.kill()
+        # The next controller needs the same ports.
+        controller.wait()
 
 
 def launched(dev):

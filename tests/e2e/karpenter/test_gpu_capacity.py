@@ -4,8 +4,6 @@ import pytest
 
 from tests.e2e.karpenter.controller import run_trial
 
-pytestmark = pytest.mark.e2e_full
-
 
 @pytest.fixture(scope="module")
 def seen(tmp_path_factory):

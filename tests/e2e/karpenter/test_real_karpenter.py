@@ -8,8 +8,6 @@ from sparkeks.model import pins
 from tests.e2e.karpenter.cases import CASES, SHARED_NODE
 from tests.e2e.karpenter.controller import GO, MODULE, run_trial
 
-pytestmark = pytest.mark.e2e_full
-
 
 @pytest.fixture(scope="module")
 def seen(tmp_path_factory):

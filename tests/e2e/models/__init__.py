@@ -1,0 +1,1 @@
+"""Inference and training with PyTorch and XGBoost, time slices and a capacity reservation."""

@@ -1,19 +1,34 @@
 import pytest
 
+from sparkeks.model.runtime import LATEST_RUNTIME
+from sparkeks.sandbox import tools
+from tests.e2e import spark
 from tests.e2e.sandboxes import deployment
 
 PACKAGES = ("torch", "xgboost-cu13", "scikit-learn")
 SHARED = "class: gpu\nfamilies: [g6]\nsizes: [xlarge, 2xlarge, 4xlarge]\ntimeSlices: 4\n"
 
 
-@pytest.fixture(scope="package")
+def image_python():
+    """Return the GPU image's Python, and the folder of its packages."""
+    python = spark.tool(f"spark-{LATEST_RUNTIME.line}") / "bin/python"
+    packages = next(tool for tool in tools.required(gpu_packages=PACKAGES) if tool.name == tools.GPU_PACKAGES)
+    packages.install(print)
+    return python, packages.folder
+
+
+def reserve(stack):
+    reserved = stack.aws.client("ec2").create_capacity_reservation(
+        InstanceType="g5.2xlarge", InstancePlatform="Linux/UNIX", AvailabilityZone="us-west-2b", InstanceCount=1
+    )
+    return reserved["CapacityReservation"]["CapacityReservationId"]
+
+
+@pytest.fixture(scope="module")
 def stack():
     """`dev` with PyTorch and XGBoost, a pool of time slices, and one reserved GPU node in its second zone."""
     with deployment("models", "dev", gpu_packages=PACKAGES) as made:
-        reserved = made.aws.client("ec2").create_capacity_reservation(
-            InstanceType="g5.2xlarge", InstancePlatform="Linux/UNIX", AvailabilityZone="us-west-2b", InstanceCount=1
-        )
-        made.reservation = reserved["CapacityReservation"]["CapacityReservationId"]
+        made.reservation = reserve(made)
         (made.project / "nodepools/shared.yaml").write_text(SHARED)
         with (made.project / "nodepools/gpu.yaml").open("a") as pool:
             pool.write(f"reservations: [{made.reservation}]\n")

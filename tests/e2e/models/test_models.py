@@ -4,33 +4,26 @@ import json
 import os
 import re
 import subprocess
-import sys
 from pathlib import Path
 
-import pytest
-
 from sparkeks.base import names
-from sparkeks.model.runtime import LATEST_RUNTIME
-from sparkeks.sandbox import tools
 from tests.e2e import examples
-from tests.e2e.models.conftest import PACKAGES
+from tests.e2e.models.conftest import image_python, reserve
 from tests.e2e.steps import TEAM, job
-
-pytestmark = pytest.mark.e2e_full
 
 ROLL_CALL = "examples/code/roll_call.py"
 
 
 def directly(stack, model, folder):
     """With the image's own Python and packages."""
-    packages = next(tool for tool in tools.required(gpu_packages=PACKAGES) if tool.name == tools.GPU_PACKAGES)
-    python = tools.image_parts(LATEST_RUNTIME)[0].folder / "bin/python"
-    env = os.environ | {"PYTHONPATH": f"{packages.folder}:{stack.project / 'examples/code'}"}
+    python, packages = image_python()
+    env = os.environ | {"PYTHONPATH": f"{packages}:{stack.project / 'examples/code'}"}
     command = [python, Path(__file__).with_name("direct.py"), model, folder]
     return json.loads(subprocess.run(command, env=env, stdout=subprocess.PIPE, check=True).stdout)
 
 
 def test_inference_gives_the_predictions_of_the_model_itself(stack, tmp_path):
+    stack.wait_until_no_node_has("karpenter.sh/nodepool")
     log, pods = examples.run_as_checked(stack, "examples/gpu-inference.yaml")
     assert "Scored 100000 rows on the CPU, since CUDA found no GPU" in log
     compared = directly(stack, "inference", stack.download("gpu-inference", tmp_path))
@@ -75,19 +68,11 @@ def test_rapids_without_its_jar_is_told_how_to_get_it(stack):
 
 
 def test_preflight_finds_a_cancelled_reservation(stack):
-    stack.aws.client("ec2").cancel_capacity_reservation(CapacityReservationId=stack.reservation)
-    assert f"{stack.reservation} has ended" in stack.sparkeks("preflight", check=False).stdout
-
-
-@pytest.mark.parametrize(
-    ("example", "said"), [("inference", "Scored 100000 rows on the CPU"), ("xgboost", "workers on the CPU")]
-)
-def test_the_same_code_runs_locally(stack, example, said):
-    packages = next(tool for tool in tools.required(gpu_packages=PACKAGES) if tool.name == tools.GPU_PACKAGES)
-    python = tools.image_parts(LATEST_RUNTIME)[0].folder / "bin/python"
-    (wrapper := stack.project / "python").write_text(
-        f'#!/bin/sh\nPYTHONPATH=$PYTHONPATH:{packages.folder} exec {python} "$@"\n'
-    )
-    wrapper.chmod(0o755)
-    command = ("env", f"PYSPARK_PYTHON={wrapper}", sys.executable, "-m", "sparkeks", "submit", "--local")
-    assert said in stack.run(*command, f"examples/gpu-{example}.yaml").stdout
+    cancelled, pool = reserve(stack), stack.project / "nodepools/gpu.yaml"
+    stack.aws.client("ec2").cancel_capacity_reservation(CapacityReservationId=cancelled)
+    before = pool.read_text()
+    pool.write_text(before.replace(stack.reservation, cancelled))
+    try:
+        assert f"{cancelled} has ended" in stack.sparkeks("preflight", check=False).stdout
+    finally:
+        pool.write_text(before)

@@ -1,1 +1,1 @@
-"""Judges the AWS calls that the sandbox recorded, against the policies that it holds."""
+"""Our IAM policies before an independent evaluator, and the databases that a destroy keeps."""

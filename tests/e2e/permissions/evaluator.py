@@ -7,10 +7,9 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import pytest
-
 from sparkeks.sandbox.process import call
 from sparkeks.sandbox.tools import Tool
+from tests.e2e.sandboxes import unavailable
 
 HERE = Path(__file__).parent
 ALLOWED = "Allowed"
@@ -48,7 +47,7 @@ def install() -> Path:
     """Into the tools cache. The first time needs the network, so call this before entering a sandbox."""
     tool = Tool("iam-simulate", "the IAM policy evaluator", "npm", (HERE / "package.json").read_text(), _install)
     if not shutil.which("node") or not (tool.installed() or shutil.which("npm")):
-        pytest.skip("the IAM policy evaluator needs node and npm on PATH")
+        unavailable("the IAM policy evaluator needs node and npm on PATH")
     tool.install(print)
     return tool.folder
 

@@ -45,38 +45,48 @@ def recorded_calls() -> list[Call]:
     return [Call(**json.loads(line)) for line in (Instance.current().folder / recorder.FILE).read_text().splitlines()]
 
 
-def judge(deployment, team: str, other_team: str, foreign_databases: tuple[str, ...] = ()) -> Judgement:
-    """Fails unless every call of the team's pods, members and history server is allowed, and denied for `other_team`.
+def sort_calls(
+    deployment, team: str, other_team: str, calls: list[Call], foreign_databases: tuple[str, ...] = ()
+) -> Judgement:
+    """Return the team's calls by the verdict that they must get, without evaluating them.
 
-    The one exception is `Judgement.refused`. `foreign_databases` are those that a test's jobs tried to use or create
-    on purpose, without a grant.
-    Call it while the stack is up. It judges all calls since the sandbox started, by the policies as they are now.
+    `foreign_databases` are those that a test's jobs tried to use or create on purpose, without a grant.
     """
-    account, recorded = Account(deployment.aws), recorded_calls()
-    identities, uploads = (
-        _identities(deployment, team),
-        (LIST_UPLOADS, f"arn:aws:s3:::{deployment.outputs['bucketName']}"),
-    )
-    of_pods = [call for call in recorded if identity_of(call.caller) in identities["pods"]]
+    identities = _identities(deployment, team)
+    uploads = (LIST_UPLOADS, f"arn:aws:s3:::{deployment.outputs['bucketName']}")
+    of_pods = [call for call in calls if identity_of(call.caller) in identities["pods"]]
     refused = [call for call in of_pods if (call.action, call.resource) == uploads or _is_on(call, foreign_databases)]
     made = {
-        who: [call for call in recorded if identity_of(call.caller) in callers and call not in refused]
+        who: [call for call in calls if identity_of(call.caller) in callers and call not in refused]
         for who, callers in identities.items()
     }
-    own = [call for calls in made.values() for call in calls]
-    assert own, f"the sandbox recorded no call of {team}"
+    own = [call for each in made.values() for call in each]
     crossed = list({str(call): call for call in _crossed(deployment, own, team, other_team)}.values())
-    assert crossed, f"no call of {team} has a counterpart for {other_team}"
+    return Judgement(made, crossed, refused)
 
-    verdicts = evaluate([(account.policies(call), call) for call in [*own, *crossed, *refused]])
-    wrong = [f"{v}, but must be allowed: {c}" for c, v in zip(own, verdicts, strict=False) if v != ALLOWED]
-    wrong += [
-        f"{v}, but must be denied: {c}"
-        for c, v in zip([*crossed, *refused], verdicts[len(own) :], strict=True)
-        if v not in DENIED
+
+def verify(deployment, expected: Judgement) -> None:
+    """Fail unless each call gets its verdict from the policies as they are now. Call it while the stack is up."""
+    cases = [(call, (ALLOWED,)) for calls in expected.allowed.values() for call in calls]
+    cases += [(call, DENIED) for call in (*expected.denied, *expected.refused)]
+    if not cases:
+        return
+    account = Account(deployment.aws)
+    verdicts = evaluate([(account.policies(call), call) for call, _ in cases])
+    wrong = [
+        f"{verdict}, but must be {' or '.join(right)}: {call}"
+        for (call, right), verdict in zip(cases, verdicts, strict=True)
+        if verdict not in right
     ]
     assert not wrong, f"{len(wrong)} of {len(verdicts)} calls:\n" + "\n".join(wrong[:60])
-    return Judgement(made, crossed, refused)
+
+
+def judge(deployment, team: str, other_team: str) -> Judgement:
+    """Verify all calls of the team's pods, members and history server since the sandbox started."""
+    expected = sort_calls(deployment, team, other_team, recorded_calls())
+    assert expected.denied, f"no call of {team} has a counterpart for {other_team}"
+    verify(deployment, expected)
+    return expected
 
 
 def _is_on(call: Call, databases: tuple[str, ...]) -> bool:

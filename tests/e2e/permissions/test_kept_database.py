@@ -1,11 +1,9 @@
-"""The databases through destroy, a second `up` and changed settings, with the real engine. The tests run in order."""
+"""The databases through destroy, a second `up` and changed settings, with the real engine."""
 
 import re
 
 import pytest
 import yaml
-
-pytestmark = pytest.mark.e2e_full
 
 GLUE, DELETE = {"catalog": {"glue": True}}, {"storage": {"deleteOnDestroy": True}}
 A, B = "sparkeks_dev_a", "sparkeks_dev_b"
@@ -23,7 +21,17 @@ def tables(small, database):
     return sorted(table["Name"] for table in small.aws.client("glue").get_tables(DatabaseName=database)["TableList"])
 
 
-def test_destroy_keeps_the_database_with_the_bucket(small):
+def test_no_table_is_lost_in_the_life_of_a_stack(small):
+    destroy_keeps_the_database_with_the_bucket(small)
+    the_next_up_takes_it_over_and_names_the_grant_for_its_old_tables(small)
+    removing_a_team_or_the_catalog_deletes_no_table_even_with_delete_on_destroy(small)
+    a_refresh_notices_a_database_that_someone_deleted(small)
+    an_own_database_moves_to_another_team_once_that_team_can_read_its_tables(small)
+    a_database_of_someone_elses_stops_the_up(small)
+    delete_on_destroy_takes_only_the_tables_of_the_deleted_bucket(small)
+
+
+def destroy_keeps_the_database_with_the_bucket(small):
     small.up_with({"a": {}}, **GLUE)
     small.kept_bucket = small.outputs["bucketName"]
     add_table(small, A, "old")
@@ -33,7 +41,7 @@ def test_destroy_keeps_the_database_with_the_bucket(small):
     assert f"Kept Glue database {A}" in said
 
 
-def test_the_next_up_takes_it_over_and_names_the_grant_for_its_old_tables(small):
+def the_next_up_takes_it_over_and_names_the_grant_for_its_old_tables(small):
     said = small.up_with({"a": {}, "b": {}}, **GLUE)
     bucket = small.outputs["bucketName"]
     assert bucket != small.kept_bucket
@@ -44,7 +52,7 @@ def test_the_next_up_takes_it_over_and_names_the_grant_for_its_old_tables(small)
     small.up_changes_nothing()
 
 
-def test_removing_a_team_or_the_catalog_deletes_no_table_even_with_delete_on_destroy(small):
+def removing_a_team_or_the_catalog_deletes_no_table_even_with_delete_on_destroy(small):
     add_table(small, A, "new")
     add_table(small, B, "theirs")
     small.up_with({"a": {}, "b": {}}, **GLUE, **DELETE)
@@ -54,14 +62,14 @@ def test_removing_a_team_or_the_catalog_deletes_no_table_even_with_delete_on_des
     assert "kept bucket" in small.up_with({"a": {}}, **GLUE, **DELETE)
 
 
-def test_a_refresh_notices_a_database_that_someone_deleted(small):
+def a_refresh_notices_a_database_that_someone_deleted(small):
     small.up_with({"a": {}, "c": {}}, **GLUE, **DELETE)
     small.aws.client("glue").delete_database(Name="sparkeks_dev_c")
     small.pulumi("up", "--refresh", "--yes", "--non-interactive")
     assert tables(small, "sparkeks_dev_c") == []
 
 
-def test_an_own_database_moves_to_another_team_once_that_team_can_read_its_tables(small):
+def an_own_database_moves_to_another_team_once_that_team_can_read_its_tables(small):
     small.up_with({"a": {"ownDatabases": ["bronze"]}, "c": {}}, **GLUE, **DELETE)
     add_table(small, "bronze", "events")
     with pytest.raises(AssertionError, match="bronze cannot move from the team a to c"):
@@ -74,13 +82,13 @@ def test_an_own_database_moves_to_another_team_once_that_team_can_read_its_table
     small.up_changes_nothing()
 
 
-def test_a_database_of_someone_elses_stops_the_up(small):
+def a_database_of_someone_elses_stops_the_up(small):
     small.aws.client("glue").create_database(DatabaseInput={"Name": "sparkeks_dev_d"})
     with pytest.raises(AssertionError, match="sparkeks_dev_d already exists, and was not created for the team d"):
         small.up_with({"a": {}, "d": {}}, **GLUE, **DELETE)
 
 
-def test_delete_on_destroy_takes_only_the_tables_of_the_deleted_bucket(small):
+def delete_on_destroy_takes_only_the_tables_of_the_deleted_bucket(small):
     said = small.destroy().stdout
     assert small.inventory() - small.before == {f"s3 {small.kept_bucket}", f"glue {A}", "glue sparkeks_dev_d"}
     assert tables(small, A) == ["old"]

@@ -17,8 +17,6 @@ from tests.components.large import long_grants, sso_members
 from tests.e2e.permissions.judge import judge, recorded_calls
 from tests.e2e.permissions.members import create_member, member_arn
 
-pytestmark = pytest.mark.e2e_full
-
 ANA, ZOE, LAKE = member_arn("ana"), member_arn("zoe", "user"), member_arn("lake")
 # Ana's team is in the bucket policy. These fill it, so Zoe's is not.
 FILLERS = {f"filler-{n}": {"members": sso_members(n, 12)} for n in range(5)}
@@ -33,10 +31,14 @@ SETTINGS = {"catalog": {"glue": True}, "storage": {"deleteOnDestroy": True}}
 
 @pytest.fixture(scope="module")
 def dev(small):
+    """Afterwards, a destroy must leave no policy, role or database, but only what the tests have planted."""
     small.up_with(TEAMS, **SETTINGS)
     for name in ("a/db", "z/db"):
         small.aws.client("secretsmanager").create_secret(Name=name, SecretString="password")
-    return small
+    small.planted = set()
+    yield small
+    small.destroy()
+    assert small.inventory() - small.before == small.planted
 
 
 def pod_of(dev, team):
@@ -57,7 +59,19 @@ def upload_code(dev, team, keys, tmp_path):
     staging.upload(Connection(platform, Context("c", {}, user)))
 
 
-def test_a_teams_calls_are_allowed_and_denied_for_another(dev):
+def test_the_judge_passes_a_teams_own_calls_and_fails_others(dev):
+    dev.planted |= {
+        "iam ana",
+        "iam lake",
+        "logs /sparkeks/sparkeks-dev/teams/a",
+        f"s3 {TEAMS['a']['buckets'][-1]['name']}",
+    }
+    a_teams_calls_are_allowed_and_denied_for_another(dev)
+    # This comes last, because a call stays in the record.
+    the_judge_fails_a_call_that_no_policy_allows(dev)
+
+
+def a_teams_calls_are_allowed_and_denied_for_another(dev):
     pod, bucket, folder = pod_of(dev, "a"), dev.outputs["bucketName"], "teams/a/data/tables/t"
     s3, glue, table = pod.client("s3"), pod.client("glue"), {"DatabaseName": "sparkeks_dev_a"}
     s3.upload_fileobj(io.BytesIO(bytes(6 << 20)), bucket, f"{folder}/big", Config=TransferConfig(5 << 20, 2, 5 << 20))
@@ -105,6 +119,18 @@ def test_a_teams_calls_are_allowed_and_denied_for_another(dev):
     assert judged.denied_services == {"s3", "glue", "secretsmanager", "logs"}
 
 
+def the_judge_fails_a_call_that_no_policy_allows(dev):
+    s3, bucket = pod_of(dev, "a").client("s3"), dev.outputs["bucketName"]
+    with pytest.raises(ClientError, match="AccessDenied"):
+        s3.list_multipart_uploads(Bucket=bucket, Prefix="teams/a/")
+    assert [call.action for call in judge(dev, "a", "z").refused] == ["s3:ListBucketMultipartUploads"]
+    s3.list_objects_v2(Bucket=bucket, Prefix="teams/")
+    s3.get_bucket_versioning(Bucket=bucket)
+    with pytest.raises(AssertionError, match=r"(?s)2 of \d+ calls.*s3:ListBucket on.*s3:Unknown"):
+        judge(dev, "a", "z")
+    assert not [call for call in recorded_calls() if call.caller.endswith(("user/moto", ":root"))]
+
+
 def test_a_member_whom_the_bucket_policy_cannot_name_uploads_code_through_the_teams_role(dev, tmp_path):
     assert ZOE not in dev.aws.client("s3").get_bucket_policy(Bucket=dev.outputs["bucketName"])["Policy"]
     upload_code(dev, "z", create_member(dev, "z", ZOE).keys, tmp_path)
@@ -128,21 +154,3 @@ def test_a_grant_that_moves_between_policies_is_attached_anew_before_it_goes(dev
     order = ["RolePolicyAttachment+", "RolePolicy~", "RolePolicyAttachment-"]
     assert set(steps) == set(order)
     assert steps == sorted(steps, key=order.index)
-
-
-def test_the_judge_fails_a_call_that_no_policy_allows(dev):
-    s3, bucket = pod_of(dev, "a").client("s3"), dev.outputs["bucketName"]
-    with pytest.raises(ClientError, match="AccessDenied"):
-        s3.list_multipart_uploads(Bucket=bucket, Prefix="teams/a/")
-    assert [call.action for call in judge(dev, "a", "z").refused] == ["s3:ListBucketMultipartUploads"]
-    s3.list_objects_v2(Bucket=bucket, Prefix="teams/")
-    s3.get_bucket_versioning(Bucket=bucket)
-    with pytest.raises(AssertionError, match=r"(?s)2 of \d+ calls.*s3:ListBucket on.*s3:Unknown"):
-        judge(dev, "a", "z")
-    assert not [call for call in recorded_calls() if call.caller.endswith(("user/moto", ":root"))]
-
-
-def test_destroy_leaves_no_policy_role_or_database(dev):
-    dev.destroy()
-    planted = {"iam ana", "iam lake", "logs /sparkeks/sparkeks-dev/teams/a", f"s3 {TEAMS['a']['buckets'][-1]['name']}"}
-    assert dev.inventory() - dev.before == planted

@@ -2,14 +2,10 @@
 
 import json
 
-import pytest
-
 from sparkeks.model.aws import buckets, glue, iam, members, team_role
 from tests.components.large import long_grants, sso_members, teams
 from tests.e2e.permissions.evaluator import ALLOWED, DENIED, Call, Policies, evaluate
 from tests.model.kubernetes.support import changed
-
-pytestmark = pytest.mark.e2e_full
 
 ACCOUNT, OTHER = "123456789012", "999988887777"
 SCOPE = iam.Scope("sparkeks-prod", "us-west-2", ACCOUNT, "aws", "amazonaws.com")

@@ -1,0 +1,1 @@
+"""Bursts of jobs within their quotas, and every way in which a job ends."""

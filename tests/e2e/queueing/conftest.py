@@ -6,6 +6,7 @@ from tests.e2e.sandboxes import deployment
 STACK = f"""
 config:
   aws:region: us-west-2
+  sparkeks:runtimes: ["4.1"]
   sparkeks:teams:
     {TEAMS[0]}: {{quota: {{cpu: {QUOTA["cpu"]}, memory: 64Gi, gpus: {QUOTA["gpus"]}}}, guaranteed: {{gpus: 1}}}}
     {TEAMS[1]}: {{quota: {{cpu: {QUOTA["cpu"]}, memory: 64Gi, gpus: {QUOTA["gpus"]}}}}}
@@ -18,7 +19,7 @@ config:
 @pytest.fixture(scope="package")
 def deployed():
     """Two small teams, whose GPU quotas together exceed the GPU pool's limit of 3."""
-    with deployment("queue", "dev") as made:
+    with deployment("queue", "dev", reuse=True) as made:
         (made.project / "stacks/Pulumi.dev.yaml").write_text(STACK)
         pool = made.project / "nodepools/gpu.yaml"
         pool.write_text(pool.read_text().replace("gpus: 16", "gpus: 3"))

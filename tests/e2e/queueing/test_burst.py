@@ -9,8 +9,6 @@ from sparkeks.base.yamlfile import dump_yaml
 from tests.e2e.queueing.usage import QUOTA, TEAMS, peaks
 from tests.e2e.steps import TEAM, WAIT, eventually, job
 
-pytestmark = pytest.mark.e2e_full
-
 GPU = {"gpu": {"name": names.GPU, "quantity": 1}}
 DYNAMIC = {"enabled": True, "minExecutors": 0, "maxExecutors": 9}
 DISPATCHER = ("-n", names.DISPATCHER_NAMESPACE)

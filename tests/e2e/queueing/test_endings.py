@@ -2,14 +2,11 @@
 
 import json
 
-import pytest
 import yaml
 
 from sparkeks.base import names
 from tests.e2e.queueing.test_burst import causes, listed
 from tests.e2e.steps import TEAM, WAIT, eventually, job
-
-pytestmark = pytest.mark.e2e_full
 
 
 def sell_out(dev, *zones):

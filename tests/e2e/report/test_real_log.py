@@ -15,8 +15,6 @@ from sparkeks.model import image
 from sparkeks.model.catalogue import load_catalogue
 from sparkeks.report.logs.source import read_lines
 
-pytestmark = pytest.mark.e2e_full
-
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory, spark_submit):

@@ -10,7 +10,6 @@ import pytest
 from sparkeks.image import context, maven
 from sparkeks.model.runtime import LATEST_RUNTIME
 
-pytestmark = pytest.mark.e2e_full
 duckdb = pytest.importorskip("duckdb")
 
 SCALE = "0.1"

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from pyiceberg.catalog import load_catalog
 
@@ -7,8 +9,9 @@ from sparkeks.model.project import load_stack
 from sparkeks.sandbox import tools
 from sparkeks.sandbox.instance import AWS_URL
 from tests.e2e.permissions import evaluator
+from tests.e2e.permissions.judge import recorded_calls, sort_calls, verify
 from tests.e2e.permissions.members import create_member, member_arn
-from tests.e2e.sandboxes import deployment, require_sandbox
+from tests.e2e.sandboxes import asked_for, deployment, require_sandbox, runtimes_for
 from tests.e2e.steps import TEAM
 from tests.e2e.team import servers
 
@@ -17,7 +20,6 @@ NOT_GRANTED = "gold"
 STACK = f"""
 config:
   aws:region: us-west-2
-  sparkeks:runtimes: ["4.1", "4.0", "3.5"]
   sparkeks:catalog: {{glue: true}}
   sparkeks:teams:
     {TEAM}:
@@ -34,13 +36,14 @@ config:
 
 
 @pytest.fixture(scope="package")
-def deployed():
-    """Two teams on all three runtimes."""
+def deployed(request):
+    """Deploy two teams, with the runtimes and servers that the selected tests ask for."""
     require_sandbox()
     evaluator.install()
-    tools.install(servers.ALL, print)
-    with deployment("tables", "dev") as made:
-        (made.project / "stacks/Pulumi.dev.yaml").write_text(STACK)
+    tools.install([tool for tool in servers.ALL if tool.name in asked_for(request, "installs")], print)
+    runtimes = runtimes_for(request)
+    with deployment("team", "dev", reuse=True, runtimes=runtimes) as made:
+        (made.project / "stacks/Pulumi.dev.yaml").write_text(f"{STACK}  sparkeks:runtimes: {json.dumps(runtimes)}\n")
         made.stack = load_stack(made.project, made.name)
         if "eks sparkeks-dev" not in made.before:
             made.up()
@@ -48,13 +51,24 @@ def deployed():
             trust = {"Effect": "Allow", "Principal": {"AWS": made.outputs["teamRoleArns"][TEAM]}}
             document = iam.document([trust | {"Action": ["sts:AssumeRole", "sts:TagSession"]}])
             made.aws.client("iam").create_role(RoleName="lake", AssumeRolePolicyDocument=document)
+        made.calls_judged = 0
         yield made
 
 
 @pytest.fixture
 def dev(deployed):
+    """After the test, each new AWS call of the team must be allowed, and must be denied for the other team."""
     yield deployed
     deployed.kubectl("delete", "sparkapplications", "--all", "-n", TEAM)
+    new = recorded_calls()[deployed.calls_judged :]
+    deployed.calls_judged += len(new)
+    verify(deployed, sort_calls(deployed, TEAM, OTHER, new, (NOT_GRANTED,)))
+
+
+@pytest.fixture
+def calls(dev):
+    """Return a function that gives the team's calls so far. With it a test shows that the evaluator gets its calls."""
+    return lambda: sort_calls(dev, TEAM, OTHER, recorded_calls(), (NOT_GRANTED,))
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 # The metrics that dashboards and alerts use, with the labels that each exporter gives them. Read on 2026-12-25.
 
-# From a running Spark 4.0.4 job; tests/e2e/test_spark_metrics.py repeats it.
+# From a running Spark 4.0.4 job; tests/e2e/report/test_spark_metrics.py repeats it.
 spark-jobs:
   - labels: [version, revision]
     names: [spark_info]

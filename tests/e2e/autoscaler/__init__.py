@@ -1,0 +1,1 @@
+"""The stack with Cluster Autoscaler runs the same job files as one with Karpenter."""

@@ -1,0 +1,1 @@
+"""The conformance suite and Java's unit tests on the other runtimes."""

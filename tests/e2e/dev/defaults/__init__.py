@@ -1,0 +1,1 @@
+"""Ordinary jobs that a default could harm, and `doctor` on real failures."""

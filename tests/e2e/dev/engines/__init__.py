@@ -1,0 +1,1 @@
+"""GPU jobs, Comet, sessions, class archives and warm nodes."""

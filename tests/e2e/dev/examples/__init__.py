@@ -1,0 +1,1 @@
+"""The CPU examples and TPC-DS."""

@@ -1,0 +1,1 @@
+"""The real Karpenter buys the nodes that `check` lists."""

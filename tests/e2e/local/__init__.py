@@ -1,0 +1,1 @@
+"""`submit --local`, SQL files, `--explain-gpu` and real build backends."""

@@ -1,0 +1,1 @@
+"""The README and the tutorial, run as they are written."""

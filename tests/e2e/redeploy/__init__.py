@@ -1,0 +1,1 @@
+"""`up` after a destroy, and under another AWS profile."""

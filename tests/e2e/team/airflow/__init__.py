@@ -1,0 +1,1 @@
+"""The example DAG under Airflow's own scheduler."""

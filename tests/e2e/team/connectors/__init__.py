@@ -1,0 +1,1 @@
+"""Everyday tables, Delta, PostgreSQL, Kafka and a job's own Iceberg."""

@@ -1,0 +1,1 @@
+"""Jobs with dependencies, sent by a member who has only a kubeconfig."""

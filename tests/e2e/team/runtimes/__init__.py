@@ -1,0 +1,1 @@
+"""Pi, Iceberg merges and concurrent appends on each runtime."""

@@ -1,0 +1,1 @@
+"""The upgrade of a stack with Iceberg tables from the last release."""

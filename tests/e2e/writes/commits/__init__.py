@@ -1,0 +1,1 @@
+"""Overlapping writes, Hive tables and Delta's commits lose no rows."""
