@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import pulumi
-from sparkeks.components.platform import SparkPlatform, SparkPlatformArgs, current_stack
+
+from sparkeks.components import SparkPlatform, SparkPlatformArgs, current_stack
 
 spark = SparkPlatform("spark", SparkPlatformArgs(current_stack(Path(__file__).parent)))
 

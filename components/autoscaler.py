@@ -15,13 +15,13 @@ from sparkeks.model.kubernetes import autoscalers
 from sparkeks.model.platform import Pool
 from sparkeks.model.stack import Stack
 
-from .context import ClusterRef, refusal
+from .context import ClusterRef
 from .iam import PodRole, PodRoleArgs
 from .network import Ids
 from .nodes import launch_template
 from .release import install_chart
 
-# Tells which of the live groups, whose names are generated, is which.
+# The node groups' names are generated, so this tag identifies each one.
 GROUP_TAG = "sparkeks/group"
 
 
@@ -44,20 +44,20 @@ class ClusterAutoscaler(pulumi.ComponentResource):
         self.register_outputs({})
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class NodeGroupsArgs:
     cluster: ClusterRef
     stack: Stack
-    # Both by zone.
+    # The node subnets, and the instance types on offer, by zone.
     subnet_ids: Mapping[str, Ids]
     offerings: Mapping[str, Sequence[str]]
     node_role_arn: pulumi.Input[str]
     kubernetes_version: pulumi.Input[str]
     release_version: str | None
     # What a node needs to join, such as `Cluster.before_nodes`.
-    after: Sequence[pulumi.Resource] = ()
+    after: Sequence[pulumi.Resource]
     # `Cluster.join`, for pools that name an AMI.
-    join: pulumi.Input[Mapping[str, str]] | None = None
+    join: pulumi.Input[Mapping[str, str]]
 
 
 class NodeGroups(pulumi.ComponentResource):
@@ -86,15 +86,15 @@ class NodeGroups(pulumi.ComponentResource):
         release = stack.settings.cluster.ami_release
         user_data: pulumi.Input[str] | None = pool_user_data(pool, release)
         if shape:
-            if self._args.join is None:
-                raise refusal(f"pool {pool.name} names an AMI", "pass the cluster's `join` to NodeGroups")
             labels = {**shape.labels, "eks.amazonaws.com/capacityType": _constant(pool.capacity[0])}
             user_data = pulumi.Output.from_input(self._args.join).apply(
                 lambda cluster: str(pool_user_data(pool, release, join_settings(cluster, pool, labels)))
             )
         tags = {**cloud.named(pool.name), names.POOL_LABEL: pool.name}
         groups = stack.existing.security_groups if stack.existing else ()
-        return launch_template(self, name, cloud, tags, pool.disk_gib, user_data, pool.ami, groups)
+        return launch_template(
+            self, name, cloud, tags, pool.disk_gib, user_data, ami=pool.ami, security_group_ids=groups
+        )
 
     def _live_sizes(self) -> dict[str, aws.eks.outputs.GetNodeGroupScalingConfigResult]:
         opts, cluster = pulumi.InvokeOptions(parent=self), self._args.cluster.cloud.eks_name
@@ -113,7 +113,8 @@ class NodeGroups(pulumi.ComponentResource):
         if not (sold := [instance.name for instance in shape.types if instance.name in args.offerings[zone]]):
             return
         # A type that the zone starts to sell must not replace a busy group.
-        ignored, desired = [] if pool.splits_gpus else ["instanceTypes"], 0
+        ignored = [] if pool.splits_gpus else ["instanceTypes"]
+        desired = 0
         if (live := self._live.get(f"{shape.name}-{zone}")) and live.max_size != shape.max_size:
             # A new maximum is sent together with a desired size, and the one in state is stale.
             desired = min(live.desired_size, shape.max_size)
@@ -139,11 +140,7 @@ class NodeGroups(pulumi.ComponentResource):
                 for taint in pool.taints
             ],
             tags={**args.cluster.cloud.tags, GROUP_TAG: f"{shape.name}-{zone}"},
-            opts=pulumi.ResourceOptions(
-                parent=self,
-                depends_on=list(self._after),
-                ignore_changes=ignored,
-            ),
+            opts=pulumi.ResourceOptions(parent=self, depends_on=list(self._after), ignore_changes=ignored),
         )
         if not self._has_first:
             self._after, self._has_first = [*self._after, group], True

@@ -26,18 +26,12 @@ class Catalog(pulumi.ComponentResource):
     def __init__(self, name: str, args: CatalogArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("sparkeks:index:Catalog", name, None, opts)
         self._args, self._bucket = args, pulumi.Output.from_input(args.bucket_name)
-        # By team name.
-        self.databases = {
-            team.name: self._database(f"{name}-{team.name}", team, team.database)
-            for team in args.teams
-            if team.database
-        }
-        # By database name. The resource's name leaves out the team, so that a move to another team is an update.
-        self.own_databases = {
-            database: self._database(f"{name}/{database}", team, database)
-            for team in args.teams
-            for database in team.own_databases
-        }
+        self.databases: list[Database] = []
+        for team in args.teams:
+            if team.database:
+                self.databases.append(self._database(f"{name}-{team.name}", team, team.database))
+            # These resource names leave out the team, so that a move to another team is an update.
+            self.databases += [self._database(f"{name}/{database}", team, database) for database in team.own_databases]
         self.register_outputs({})
 
     def _database(self, name: str, team: Team, database: str) -> Database:

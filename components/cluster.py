@@ -12,12 +12,13 @@ from sparkeks.model.aws import addons, iam, kms
 from sparkeks.model.aws.node_groups import ami_type
 from sparkeks.model.aws.storage_class import storage_class
 from sparkeks.model.aws.user_data import system_user_data
+from sparkeks.model.kubernetes.ingress import INGRESS_CLASS
 from sparkeks.model.settings import ClusterSettings, Settings
 from sparkeks.model.stack import Stack
 
 from .context import Cloud, ClusterRef, resolved
 from .control_plane import ControlPlane, ControlPlaneArgs
-from .iam import Role, RoleArgs
+from .iam import Role, RoleArgs, aws_managed
 from .network import Network, NetworkRef
 from .nodes import launch_template, node_role, release_version, volume_key_grant
 from .release import HELM_SETTINGS
@@ -44,17 +45,17 @@ class Cluster(pulumi.ComponentResource):
         plane = ControlPlane(name, ControlPlaneArgs(cloud, settings, network, args.groups), child)
         self._prefix, self._args, self._plane = name, args, plane
         self.kubeconfig, self.security_group_id, self.version = plane.kubeconfig, plane.security_group_id, plane.version
-        self.join, self.control_plane = plane.join, plane
+        self.join = plane.join
 
         daemons = [self._addon(addon) for addon in addons.BEFORE_NODES]
         # The provider tries the API only once, so it waits until add-ons have shown that it answers.
         # And whoever destroys the stack must keep their access until its last Kubernetes object has gone.
         provider = kubernetes_provider(self, name, cloud, plane.provider_kubeconfig, *daemons, *plane.admin_access)
 
-        # For all managed node groups. EKS makes and removes this role's access entry itself.
+        # All managed node groups share this role. EKS creates and removes its access entry itself.
         self.node_role = node_role(self, f"{name}-nodes", cloud, "nodes", stack.settings.image.mirror)
         self.release_version = release_version(self, settings)
-        # What any node needs to join, and to stay until it has been drained.
+        # A node needs these from when it joins until it has been drained.
         self.before_nodes: list[pulumi.Resource] = [
             *daemons,
             *network.egress,
@@ -92,19 +93,27 @@ class Cluster(pulumi.ComponentResource):
         # These two are Deployments: without nodes they would stay degraded.
         dns = self._addon("coredns", nodes)
         trust = iam.pod_trust(cloud.cluster_name, "kube-system", addons.EBS_SERVICE_ACCOUNT)
-        ebs_args = RoleArgs(
-            cloud, "ebs", trust, kms.volume_statements(cloud) or None, ["service-role/AmazonEBSCSIDriverPolicy"]
-        )
+        managed = aws_managed(cloud, "service-role/AmazonEBSCSIDriverPolicy")
+        ebs_args = RoleArgs(cloud, "ebs", trust, kms.volume_statements(cloud) or None, policy_arns=managed)
         ebs = self._addon(addons.EBS_DRIVER, dns, role=Role(f"{name}-ebs", ebs_args, child))
         gp3 = scratch_storage_class(self, name, names.STORAGE_CLASS, cloud, provider, nodes)
 
-        policies = stack.settings.network.policies
-        self.ref = ClusterRef(cloud, plane.cluster_name, network.vpc_id, provider, [nodes, dns], [ebs, gp3], policies)
+        self.ref = ClusterRef(
+            cloud=cloud,
+            name=plane.cluster_name,
+            vpc_id=network.vpc_id,
+            provider=provider,
+            ready=[nodes, dns],
+            storage=[ebs, gp3],
+            network_policies=stack.settings.network.policies,
+            prometheus_namespace=names.MONITORING_NAMESPACE,
+            ingress_class=INGRESS_CLASS,
+        )
         self.register_outputs({"name": plane.cluster_name})
 
     def _addon(self, addon: str, *after: pulumi.Resource, role: Role | None = None) -> aws.eks.Addon:
         cloud = self._args.cloud
-        # EKS's default for this Kubernetes version, so that an upgrade of the cluster brings its add-ons along.
+        # Use EKS's default for this Kubernetes version, so that an upgrade of the cluster upgrades its add-ons.
         default = aws.eks.get_addon_version_output(
             addon_name=addon,
             kubernetes_version=self._settings.cluster.version,

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, cast
 
 import pulumi
@@ -10,22 +10,21 @@ import pulumi_aws as aws
 import pulumi_kubernetes as k8s
 
 from sparkeks.base.findings import UserError
-from sparkeks.base.names import CLUSTER_TAG, MONITORING_NAMESPACE
+from sparkeks.base.names import CLUSTER_TAG
 from sparkeks.model.aws.iam import Scope
 from sparkeks.model.deferred import TOKEN, outputs_in
-from sparkeks.model.kubernetes.ingress import INGRESS_CLASS
 from sparkeks.model.settings import StorageSettings
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Cloud(Scope):
     """The account, region and house rules. Plain values, known before anything is created."""
 
-    caller_arn: str = ""
-    tags: Mapping[str, str] = field(default_factory=dict)
-    permissions_boundary: str | None = None
+    caller_arn: str
+    tags: Mapping[str, str]
+    permissions_boundary: str | None
     # The input for `sparkeks.providers.session.session`. Keys from the stack's configuration are secret outputs.
-    login: Mapping[str, Any] = field(default_factory=dict)
+    login: Mapping[str, Any]
 
     @classmethod
     def discover(
@@ -68,23 +67,23 @@ class Cloud(Scope):
         return {**self.tags, "Name": f"{self.cluster_name}-{name}"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ClusterRef:
     """A running cluster. `Cluster.ref` is one; build your own to put a component on a cluster of yours."""
 
     cloud: Cloud
-    # As an output, so that whatever uses it waits for the cluster. The plain name is `cloud.eks_name`.
+    # An Output, so that whatever uses it waits for the cluster. The plain name is `cloud.eks_name`.
     name: pulumi.Input[str]
     vpc_id: pulumi.Input[str]
     provider: k8s.Provider
-    # What a pod needs to run: system nodes, their way out, DNS and the Pod Identity agent.
-    ready: Sequence[pulumi.Resource] = ()
+    # What a pod needs to run: system nodes, their routes to AWS, DNS and the Pod Identity agent.
+    ready: Sequence[pulumi.Resource]
     # What a pod with a volume needs besides: the EBS driver and the storage class.
-    storage: Sequence[pulumi.Resource] = ()
-    # Whether namespaces get NetworkPolicies, and the namespace that those let scrape.
-    network_policies: bool = True
-    prometheus_namespace: str = MONITORING_NAMESPACE
-    ingress_class: str = INGRESS_CLASS
+    storage: Sequence[pulumi.Resource]
+    # Whether namespaces get NetworkPolicies, which let in the Prometheus of `prometheus_namespace`.
+    network_policies: bool
+    prometheus_namespace: str
+    ingress_class: str
 
     def options(self, parent: pulumi.Resource, *after: pulumi.Resource, pods: bool = True) -> pulumi.ResourceOptions:
         """Options for a Kubernetes resource. With `pods=False` it does not wait for nodes."""

@@ -1,7 +1,7 @@
 """The EKS control plane, and who may reach it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import pulumi
 import pulumi_aws as aws
@@ -13,10 +13,10 @@ from sparkeks.model.settings import ClusterSettings
 from sparkeks.providers.teardown import Sweep, SweepProvider
 
 from .context import Cloud, after, refusal
-from .iam import Role, RoleArgs
+from .iam import Role, RoleArgs, aws_managed
 from .network import Network, NetworkRef
 
-# On the cluster. EKS gives its creator an access entry, which must not be made again whoever runs `up` later.
+# This tag records who created the cluster. EKS makes that principal's access entry, and refuses a second one.
 CREATOR_TAG = "sparkeks/creator"
 LOG_TYPES = ("api", "audit", "authenticator")
 
@@ -27,7 +27,7 @@ class ControlPlaneArgs:
     settings: ClusterSettings
     network: Network | NetworkRef
     # IAM principals by the Kubernetes group that they join.
-    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    groups: Mapping[str, Sequence[str]]
 
 
 def kubeconfigs(
@@ -83,8 +83,9 @@ class ControlPlane(pulumi.ComponentResource):
         use_key = ["kms:Encrypt", "kms:Decrypt", "kms:DescribeKey", "kms:ListGrants"]
         statements = key.arn.apply(lambda arn: [iam.allow("Secrets", use_key, [arn])])
         trust = iam.service_trust("eks.amazonaws.com")
-        role = Role(name, RoleArgs(cloud, "cluster", trust, statements, ["AmazonEKSClusterPolicy"]), child)
-        # The private endpoint's own group: a rule on the cluster's group would open the nodes too.
+        managed = aws_managed(cloud, "AmazonEKSClusterPolicy")
+        role = Role(name, RoleArgs(cloud, "cluster", trust, statements, policy_arns=managed), child)
+        # The private endpoint has its own group, since a rule on the cluster's group would open the nodes too.
         others = () if settings.public_access else settings.allowed_cidrs
         callers = pulumi.Output.from_input(network.cidrs).apply(lambda own: sorted({*map(str, own), *others}))
         group = aws.ec2.SecurityGroup(
@@ -130,13 +131,12 @@ class ControlPlane(pulumi.ComponentResource):
         self.cluster_name: pulumi.Output[str] = cluster.apply(lambda c: c.name)
         self.version: pulumi.Output[str] = cluster.apply(lambda c: c.version)
         self.endpoint: pulumi.Output[str] = cluster.apply(lambda c: c.endpoint)
-        # EKS's own group. Every node is in it, so the control plane reaches every webhook.
+        # Every node is in this group, which EKS creates, so the control plane reaches every webhook.
         self.security_group_id: pulumi.Output[str] = cluster.apply(lambda c: c.vpc_config.cluster_security_group_id)
         authority: pulumi.Output[str] = cluster.apply(lambda c: c.certificate_authority.data)
 
         self.kubeconfig, self.provider_kubeconfig = kubeconfigs(cloud, self.endpoint, authority)
         self.join = join_details(cloud, self.endpoint, authority, settings.service_cidr)
-        self.role, self.api_security_group_id = role.role, group.id
         self.admin_access = self._grant_access(name, args, creator)
         self.register_outputs({"name": self.cluster_name, "endpoint": self.endpoint})
 
@@ -147,7 +147,7 @@ class ControlPlane(pulumi.ComponentResource):
             return caller
         live = aws.eks.get_cluster(name=cloud.cluster_name, opts=opts)
         if CREATOR_TAG not in (live.tags or {}):
-            return caller  # Not ours, which the sweep refuses.
+            return caller  # The cluster is not this stack's, which the sweep reports.
         minor = int(live.version.partition(".")[2])
         if int(version.partition(".")[2]) - minor not in (0, 1):
             message = f"the cluster runs Kubernetes {live.version} and cannot move to {version}"

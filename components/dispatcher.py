@@ -25,7 +25,7 @@ class DispatcherArgs:
     stack: Stack
     cluster: ClusterRef
     # The teams' namespaces.
-    namespaces: Sequence[pulumi.Resource] = ()
+    namespaces: Sequence[pulumi.Resource]
 
 
 class Dispatcher(pulumi.ComponentResource):

@@ -1,7 +1,7 @@
 """A cluster that the stack did not create: what it looks up there, and the little that it adds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import pulumi
 import pulumi_aws as aws
@@ -57,10 +57,10 @@ def on_existing_cluster(stack: Stack, parent: pulumi.Resource | None = None) -> 
 @dataclass(frozen=True)
 class SharedClusterArgs:
     cloud: Cloud
-    # From `on_existing_cluster`.
+    # The result of `on_existing_cluster`.
     stack: Stack
     # IAM principals by the Kubernetes group that they join.
-    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    groups: Mapping[str, Sequence[str]]
 
 
 class SharedCluster(pulumi.ComponentResource):
@@ -94,14 +94,15 @@ class SharedCluster(pulumi.ComponentResource):
             self.release_version = release_version(self, stack.settings.cluster)
             self.before_nodes += volume_key_grant(self, name, cloud, "autoscaling")
         self.ref = ClusterRef(
-            cloud,
+            cloud=cloud,
             # Pod Identity associations wait for the claim too: the service account may be the owner's.
-            after(cloud.eks_name, [claim]),
-            live.vpc_config.vpc_id,
-            provider,
-            storage=[scratch_storage_class(self, name, stack.own(names.STORAGE_CLASS), cloud, provider)],
+            name=after(cloud.eks_name, [claim]),
+            vpc_id=live.vpc_config.vpc_id,
+            provider=provider,
+            ready=(),
+            storage=[scratch_storage_class(self, name, stack.prefixed_if_shared(names.STORAGE_CLASS), cloud, provider)],
             network_policies=stack.settings.network.policies,
             prometheus_namespace=prometheus_namespace(stack),
-            ingress_class=stack.own(INGRESS_CLASS),
+            ingress_class=stack.prefixed_if_shared(INGRESS_CLASS),
         )
         self.register_outputs({"name": cloud.eks_name})

@@ -11,7 +11,7 @@ from sparkeks.base import names
 from sparkeks.model.kubernetes import history
 from sparkeks.model.kubernetes.namespaces import NGINX, peer
 from sparkeks.model.platform import Team
-from sparkeks.model.runtime import RELEASED_RUNTIME, Runtime
+from sparkeks.model.stack import Stack
 
 from .context import ClusterRef
 from .iam import PodRole, PodRoleArgs
@@ -19,20 +19,15 @@ from .ingress import add_route
 from .release import platform_namespace
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class HistoryServerArgs:
+    stack: Stack
     cluster: ClusterRef
     team: Team
     image: pulumi.Input[str]
     bucket: pulumi.Input[str]
-    # What makes the team's event log folder. The server exits if it is missing.
-    folder: Sequence[pulumi.Resource] = ()
-    # Gives the server a host under this domain.
-    domain: str | None = None
-    # Of `image`.
-    runtime: Runtime = RELEASED_RUNTIME
-    # The pod's `nodeSelector` and `tolerations`. The default is the system nodes.
-    placement: dict[str, Any] | None = None
+    # The resources that create the team's event log folder. The server exits if it is missing.
+    folder: Sequence[pulumi.Resource]
 
 
 class HistoryServer(pulumi.ComponentResource):
@@ -42,7 +37,8 @@ class HistoryServer(pulumi.ComponentResource):
         super().__init__("sparkeks:index:HistoryServer", name, None, opts)
         cluster, team, cloud = args.cluster, args.team, args.cluster.cloud
         home, bucket = names.history_namespace(team.name), pulumi.Output.from_input(args.bucket)
-        peers = [peer(NGINX)] if args.domain else []
+        ingress = args.stack.settings.ingress
+        peers = [peer(NGINX)] if ingress else []
         namespace = platform_namespace(self, name, home, cluster, pod_security="restricted", peers=peers)
         metadata: k8s.meta.v1.ObjectMetaArgsDict = {"name": names.HISTORY_SERVER, "namespace": home}
         early = cluster.options(self, namespace, pods=False)
@@ -54,8 +50,8 @@ class HistoryServer(pulumi.ComponentResource):
             pulumi.ResourceOptions(parent=self),
         )
         account = k8s.core.v1.ServiceAccount(name, metadata=metadata, automount_service_account_token=False, opts=early)
-        spec = pulumi.Output.all(args.image, bucket).apply(
-            lambda known: history.deployment_spec(team, known[0], known[1], cloud.region, args.runtime, args.placement)
+        spec = pulumi.Output.all(image=args.image, bucket=bucket).apply(
+            lambda known: history.deployment_spec(args.stack, team, known["image"], known["bucket"])
         )
         server = k8s.apps.v1.Deployment(
             name, metadata=metadata, spec=cast(Any, spec), opts=cluster.options(self, role, account, *args.folder)
@@ -64,8 +60,8 @@ class HistoryServer(pulumi.ComponentResource):
         service = k8s.core.v1.Service(
             name, metadata=metadata, spec=cast(Any, history.service_spec()), opts=cluster.options(self, server)
         )
-        if args.domain:
-            host = names.history_host(team.name, args.domain)
+        if ingress:
+            host = names.history_host(team.name, ingress.domain)
             add_route(self, name, cluster, host, home, names.HISTORY_SERVER, names.HISTORY_SERVER_PORT, service)
 
         viewer = k8s.rbac.v1.Role(name, metadata=metadata, rules=cast(Any, history.VIEWER_RULES), opts=early)

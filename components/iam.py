@@ -1,7 +1,7 @@
 """IAM roles, with the stack's boundary and tags."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 
 import pulumi
 import pulumi_aws as aws
@@ -20,12 +20,16 @@ class RoleArgs:
     purpose: str
     trust: iam.Statement
     statements: Statements | None = None
-    # Names of AWS managed policies, with their path if they have one.
-    managed_policies: Sequence[str] = ()
-    # Any other managed policies that exist.
-    policy_arns: Sequence[str] = ()
+    _: KW_ONLY
+    # Existing managed policies to attach. Each key is appended to the role's resource name to name the attachment.
+    policy_arns: Mapping[str, str] = field(default_factory=dict)
     # Managed policies to create, by name, for what does not fit in `statements`.
     further_statements: Mapping[str, Statements] = field(default_factory=dict)
+
+
+def aws_managed(cloud: Cloud, *policies: str) -> dict[str, str]:
+    """Return the `policy_arns` for AWS managed policies, which are named with their path if they have one."""
+    return {f"-{policy.rpartition('/')[2]}": cloud.managed_policy_arn(policy) for policy in policies}
 
 
 class Role(pulumi.ComponentResource):
@@ -43,29 +47,18 @@ class Role(pulumi.ComponentResource):
             tags=cloud.tags,
             opts=child,
         )
-        policies: list[pulumi.CustomResource] = [
-            aws.iam.RolePolicyAttachment(
-                f"{name}-{policy.rpartition('/')[2]}",
-                role=self.role.name,
-                policy_arn=cloud.managed_policy_arn(policy),
-                opts=child,
-            )
-            for policy in args.managed_policies
-        ]
-        attached: dict[str, pulumi.Input[str]] = {
-            arn.split(":", 4)[4].replace(":", "/"): arn for arn in args.policy_arns
-        }
+        attached: dict[str, pulumi.Input[str]] = dict(args.policy_arns)
         for key, statements in args.further_statements.items():
-            attached[key] = aws.iam.Policy(
+            attached[f"/{key}"] = aws.iam.Policy(
                 f"{name}/{key}",
                 name_prefix=f"{prefix}{key}-",
                 policy=resolved(statements).apply(iam.document),
                 tags=cloud.tags,
                 opts=child,
             ).arn
-        policies += [
-            aws.iam.RolePolicyAttachment(f"{name}/{key}", role=self.role.name, policy_arn=arn, opts=child)
-            for key, arn in attached.items()
+        policies: list[pulumi.CustomResource] = [
+            aws.iam.RolePolicyAttachment(name + suffix, role=self.role.name, policy_arn=arn, opts=child)
+            for suffix, arn in attached.items()
         ]
         if args.statements is not None:
             policy = resolved(args.statements).apply(iam.document)
@@ -86,8 +79,9 @@ class PodRoleArgs:
     namespace: str
     service_account: str
     statements: Statements
-    # As in `RoleArgs`.
-    policy_arns: Sequence[str] = ()
+    _: KW_ONLY
+    # `RoleArgs` describes these two.
+    policy_arns: Mapping[str, str] = field(default_factory=dict)
     further_statements: Mapping[str, Statements] = field(default_factory=dict)
 
 
@@ -98,7 +92,14 @@ class PodRole(pulumi.ComponentResource):
         super().__init__("sparkeks:index:PodRole", name, None, opts)
         cloud, child = args.cluster.cloud, pulumi.ResourceOptions(parent=self)
         trust = iam.pod_trust(cloud.eks_name, args.namespace, args.service_account)
-        role_args = RoleArgs(cloud, args.purpose, trust, args.statements, (), args.policy_arns, args.further_statements)
+        role_args = RoleArgs(
+            cloud,
+            args.purpose,
+            trust,
+            args.statements,
+            policy_arns=args.policy_arns,
+            further_statements=args.further_statements,
+        )
         role = Role(name, role_args, child)
         aws.eks.PodIdentityAssociation(
             name,

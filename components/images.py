@@ -29,12 +29,12 @@ class ImagesArgs:
 class Images(pulumi.ComponentResource):
     """The images' addresses. Whatever uses one waits until it has been pushed."""
 
-    # For a job that names no Spark version. `gpu` is None where the stack has no GPU image.
+    # The images of a job that names no Spark version. `gpu` is None where the stack has no GPU image.
     cpu: pulumi.Output[str]
     gpu: pulumi.Output[str] | None
-    # The CPU image of the newest Spark, which reads the event logs of all.
+    # The CPU image of the newest Spark, which reads the event logs of every version.
     history: pulumi.Output[str]
-    # One for each of the stack's `built_images`.
+    # The address of each of the stack's `built_images`, in their order.
     built: pulumi.Output[list[str]]
 
     def __init__(self, name: str, args: ImagesArgs, opts: pulumi.ResourceOptions | None = None) -> None:
@@ -44,13 +44,13 @@ class Images(pulumi.ComponentResource):
         # A URN is known in a preview, and in an update only once its resource is done.
         pushed = self._build(name, args, list(built.values())).urn if built else pulumi.Output.from_input("")
 
-        def when_there(address: str) -> pulumi.Output[str]:
+        def once_pushed(address: str) -> pulumi.Output[str]:
             return pushed.apply(lambda _: address) if address in built.values() else pulumi.Output.from_input(address)
 
         cpu, gpu = stack.default_images(built)
-        self.cpu, self.gpu = when_there(cpu), when_there(gpu) if gpu else None
+        self.cpu, self.gpu = once_pushed(cpu), once_pushed(gpu) if gpu else None
         is_default = stack.history_runtime == stack.cpu_runtime
-        self.history = self.cpu if is_default else when_there(built[ImageKey(stack.history_runtime.line, "cpu")])
+        self.history = self.cpu if is_default else once_pushed(built[ImageKey(stack.history_runtime.line, "cpu")])
         self.built = pushed.apply(lambda _: list(built.values()))
         self.register_outputs({"cpu": self.cpu, **({"gpu": self.gpu} if self.gpu is not None else {})})
 

@@ -131,8 +131,12 @@ class NodePools(pulumi.ComponentResource):
         cloud, stack = args.cluster.cloud, args.stack
         tags = {**cloud.tags, **({SCRATCH_TAG: cloud.owner} if cloud.existing_cluster else {})}
         further = stack.existing.security_groups[1:] if stack.existing else ()
-        site = pulumi.Output.all(args.subnet_ids, args.security_group_id, args.instance_profile).apply(
-            lambda found: karpenter.NodeSite(found[0], found[1], found[2], tags, further, cloud.kms_key)
+        site = pulumi.Output.all(
+            subnet_ids=args.subnet_ids, security_group_id=args.security_group_id, instance_profile=args.instance_profile
+        ).apply(
+            lambda known: karpenter.NodeSite(
+                **known, tags=tags, further_security_group_ids=further, kms_key=cloud.kms_key
+            )
         )
         for pool in stack.pools:
             spec = site.apply(partial(karpenter.node_class, pool, stack.settings.cluster.ami_release))

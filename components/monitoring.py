@@ -7,7 +7,8 @@ import pulumi_aws as aws
 import pulumi_kubernetes as k8s
 
 from sparkeks.base import names
-from sparkeks.model.kubernetes import gpus, monitoring
+from sparkeks.model import pins
+from sparkeks.model.kubernetes import gpus, logs, monitoring
 from sparkeks.model.kubernetes.alerts import rule_groups
 from sparkeks.model.kubernetes.dashboards import dashboards
 from sparkeks.model.kubernetes.monitors import pod_monitors
@@ -26,7 +27,7 @@ class MetricsServer(pulumi.ComponentResource):
     def __init__(self, name: str, args: ChartArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("sparkeks:index:MetricsServer", name, None, opts)
         values = monitoring.metrics_server_values(args.stack)
-        self.release = install_chart(self, name, "metrics-server", values, args.stack, args.cluster)
+        install_chart(self, name, "metrics-server", values, args.stack, args.cluster)
         self.register_outputs({})
 
 
@@ -39,10 +40,12 @@ class Monitoring(pulumi.ComponentResource):
     def __init__(self, name: str, args: ChartArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("sparkeks:index:Monitoring", name, None, opts)
         stack, cluster = args.stack, args.cluster
-        home = self._home = stack.own(names.MONITORING_NAMESPACE)
+        home = self._home = stack.prefixed_if_shared(names.MONITORING_NAMESPACE)
         theirs = stack.existing.prometheus if stack.existing else None
         # Prometheus has no login, and holds every team's metrics. The exporters need the host.
-        peers = [peer(theirs.namespace)] if theirs else [peer(NGINX)] if stack.settings.ingress else []
+        peers = [peer(NGINX)] if stack.settings.ingress else []
+        if theirs:
+            peers = [peer(theirs.namespace)]
         namespace = platform_namespace(self, name, home, cluster, pod_security="privileged", peers=peers)
         self.workspace_url: pulumi.Output[str] | None = None
         crds = namespace if theirs else self._prometheus(name, args, namespace)
@@ -80,9 +83,7 @@ class Monitoring(pulumi.ComponentResource):
             string_data={"admin-user": "admin", "admin-password": self.grafana_password},
             opts=cluster.options(self, namespace, pods=False),
         )
-        self.workspace_url, roles = (
-            self._workspace(name, cluster) if stack.settings.monitoring.managed_prometheus else (None, [])
-        )
+        roles = self._workspace(name, cluster) if stack.settings.monitoring.managed_prometheus else []
         if topic := stack.settings.alerts.sns_topic:
             statements = monitoring.publish_statements(cluster.cloud, topic)
             publisher = PodRoleArgs(cluster, "alerts", home, monitoring.ALERTMANAGER_ACCOUNT, statements)
@@ -90,17 +91,18 @@ class Monitoring(pulumi.ComponentResource):
         values = pulumi.Output.from_input(self.workspace_url).apply(
             lambda url: monitoring.prometheus_stack_values(stack, url)
         )
-        self.release = install_chart(self, name, "kube-prometheus-stack", values, stack, cluster, login, *roles)
+        release = install_chart(self, name, "kube-prometheus-stack", values, stack, cluster, login, *roles)
         if ingress := stack.settings.ingress:
             host, service = names.grafana_host(ingress.domain), names.GRAFANA_SERVICE
-            add_route(self, f"{name}-grafana", cluster, host, home, service, names.GRAFANA_PORT, self.release)
-        return self.release
+            add_route(self, f"{name}-grafana", cluster, host, home, service, names.GRAFANA_PORT, release)
+        return release
 
-    def _workspace(self, name: str, cluster: ClusterRef) -> tuple[pulumi.Output[str] | None, list[PodRole]]:
+    def _workspace(self, name: str, cluster: ClusterRef) -> list[PodRole]:
         """The workspace's endpoint, and the roles by which Prometheus writes to it and Grafana reads it."""
         cloud, child = cluster.cloud, pulumi.ResourceOptions(parent=self)
         workspace = aws.amp.Workspace(name, alias=cloud.cluster_name, tags=cloud.tags, opts=child)
-        roles = [
+        self.workspace_url = workspace.prometheus_endpoint
+        return [
             PodRole(
                 f"{name}-{purpose}",
                 PodRoleArgs(cluster, purpose, self._home, account, workspace.arn.apply(statements)),
@@ -111,4 +113,26 @@ class Monitoring(pulumi.ComponentResource):
                 ("grafana", monitoring.GRAFANA_ACCOUNT, monitoring.query_statements),
             )
         ]
-        return workspace.prometheus_endpoint, roles
+
+
+class PodLogs(pulumi.ComponentResource):
+    """Fluent Bit on every node. Each team has a log group, so that IAM can keep the others out of it."""
+
+    def __init__(self, name: str, args: ChartArgs, opts: pulumi.ResourceOptions | None = None) -> None:
+        super().__init__("sparkeks:index:PodLogs", name, None, opts)
+        stack, cluster, cloud = args.stack, args.cluster, args.cluster.cloud
+        chart, child = pins.CHARTS["aws-for-fluent-bit"], pulumi.ResourceOptions(parent=self)
+        groups = [
+            aws.cloudwatch.LogGroup(
+                f"{name}-team-{team}" if team else f"{name}-platform",
+                name=names.log_group(stack.cluster_name, team),
+                retention_in_days=stack.settings.logs.retention_days,
+                tags=cloud.tags,
+                opts=child,
+            )
+            for team in (None, *(team.name for team in stack.teams))
+        ]
+        statements = logs.statements(cloud)
+        role = PodRole(name, PodRoleArgs(cluster, "logs", chart.namespace, logs.SERVICE_ACCOUNT, statements), child)
+        install_chart(self, name, chart.name, logs.values(stack), stack, cluster, role, *groups)
+        self.register_outputs({})

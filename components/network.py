@@ -34,7 +34,7 @@ class NetworkRef:
     # For the control plane, in at least two zones.
     private_subnet_ids: Ids
     all_node_subnet_ids: Ids
-    # As in `Network`.
+    # `Network` describes these two.
     base: Sequence[pulumi.CustomResource] = ()
     egress: Sequence[pulumi.CustomResource] = ()
 
@@ -48,11 +48,11 @@ class Network(pulumi.ComponentResource):
     # One for each zone.
     private_subnet_ids: Ids
     node_subnet_ids: dict[str, Ids]
-    # What a stray interface or balancer would keep from being deleted. Quick to create.
+    all_node_subnet_ids: Ids
+    # The resources that a stray network interface or load balancer would keep from being deleted.
     base: list[pulumi.CustomResource]
-    # What nodes need to reach AWS, until the last has gone. Slow to create, so the control plane does not wait for it.
+    # The resources through which nodes reach AWS. They are slow to create, so the control plane does not wait for them.
     egress: list[pulumi.CustomResource]
-    _all_node_subnet_ids: Ids
 
     def __init__(self, name: str, args: NetworkArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("sparkeks:index:Network", name, None, opts)
@@ -66,21 +66,17 @@ class Network(pulumi.ComponentResource):
             self._interface_endpoints(args.settings)
         self.register_outputs({"vpcId": self.vpc_id})
 
-    @property
-    def all_node_subnet_ids(self) -> Ids:
-        return self._all_node_subnet_ids
-
     def _use(self, vpc: ExistingVpc, site: Site) -> None:
         if site.pending is None:
             self.vpc_id, self.cidrs, self.public_subnet_ids = vpc.id, list(site.vpc_cidrs), list(vpc.public_subnets)
             self.node_subnet_ids = {zone: _in_zone(zone, site) for zone in sorted(site.subnets or {})}
-            self.private_subnet_ids, self._all_node_subnet_ids = _one_in_each_zone(site), _in_all_zones(site)
+            self.private_subnet_ids, self.all_node_subnet_ids = _one_in_each_zone(site), _in_all_zones(site)
             return
         self.vpc_id, self.public_subnet_ids = resolved(vpc.id), resolved_list(vpc.public_subnets)
         self.cidrs = site.when_known(lambda known: list(known.vpc_cidrs))
         self.node_subnet_ids = {zone: site.when_known(partial(_in_zone, zone)) for zone in site.zones}
         self.private_subnet_ids = site.when_known(_one_in_each_zone)
-        self._all_node_subnet_ids = site.when_known(_in_all_zones)
+        self.all_node_subnet_ids = site.when_known(_in_all_zones)
 
     def _create(self, settings: NetworkSettings, zones: list[str]) -> None:
         name, cloud, child = self._prefix, self._cloud, self._child
@@ -104,9 +100,8 @@ class Network(pulumi.ComponentResource):
         subnets: list[tuple[aws.ec2.Subnet, aws.ec2.Subnet, aws.ec2.Subnet]] = []
         nats: list[aws.ec2.NatGateway] = []
         tables = []
-        for index, (zone, ranges) in enumerate(
-            zip(zones, split(settings.cidr, settings.node_cidr, len(zones)), strict=True)
-        ):
+        by_zone = zip(zones, split(settings.cidr, settings.node_cidr, len(zones)), strict=True)
+        for index, (zone, ranges) in enumerate(by_zone):
             table = self._route_table(f"private-{index}")
             public = self._subnet(f"public-{index}", vpc.id, zone, ranges.public, public_table, "elb")
             private = self._subnet(f"private-{index}", vpc.id, zone, ranges.private, table, "internal-elb")
@@ -118,10 +113,10 @@ class Network(pulumi.ComponentResource):
             subnets.append((public, private, nodes))
         public_ids, private_ids, node_ids = ([subnet.id for subnet in kind] for kind in zip(*subnets, strict=True))
         self.public_subnet_ids, self.private_subnet_ids = public_ids, private_ids
-        self._all_node_subnet_ids = node_ids
+        self.all_node_subnet_ids = node_ids
         self.node_subnet_ids = {zone: [id_] for zone, id_ in zip(zones, node_ids, strict=True)}
 
-        # Free, and it keeps job data and image layers off the NAT gateway's meter.
+        # This endpoint is free, and avoids the NAT gateway's charge for job data and image layers.
         s3 = aws.ec2.VpcEndpoint(
             f"{name}-s3-gateway",
             vpc_id=vpc.id,

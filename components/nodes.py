@@ -13,7 +13,7 @@ from sparkeks.model.settings import ClusterSettings
 from sparkeks.providers.service_role import ServiceRole, ServiceRoleProvider
 
 from .context import Cloud, resolved
-from .iam import Role, RoleArgs
+from .iam import Role, RoleArgs, aws_managed
 
 # Only pods on the host's network can use these: the metadata's hop limit keeps the role from all others.
 NODE_POLICIES = (
@@ -25,10 +25,11 @@ NODE_POLICIES = (
 _SERVICE_ROLES = {"autoscaling": "AWSServiceRoleForAutoScaling", "spot": "AWSServiceRoleForEC2Spot"}
 
 
-def node_role(owner: pulumi.Resource, name: str, cloud: Cloud, purpose: str, mirror: str | None = None) -> Role:
+def node_role(owner: pulumi.Resource, name: str, cloud: Cloud, purpose: str, mirror: str | None) -> Role:
     """`mirror` is the stack's `image.mirror`."""
     trust = iam.service_trust("ec2.amazonaws.com.cn" if cloud.partition == "aws-cn" else "ec2.amazonaws.com")
-    args = RoleArgs(cloud, purpose, trust, ecr.mirror_statements(cloud, mirror) or None, NODE_POLICIES)
+    managed = aws_managed(cloud, *NODE_POLICIES)
+    args = RoleArgs(cloud, purpose, trust, ecr.mirror_statements(cloud, mirror) or None, policy_arns=managed)
     return Role(name, args, pulumi.ResourceOptions(parent=owner))
 
 
@@ -38,7 +39,8 @@ def launch_template(
     cloud: Cloud,
     tags: Mapping[str, str],
     disk_gib: int,
-    user_data: pulumi.Input[str] | None = None,
+    user_data: pulumi.Input[str] | None,
+    *,
     ami: str | None = None,
     security_group_ids: Sequence[str] = (),
 ) -> aws.eks.NodeGroupLaunchTemplateArgs:

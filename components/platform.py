@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from sparkeks.base import names
 from sparkeks.base.findings import UserError
 from sparkeks.model.aws.immutable_settings import fixed_settings
-from sparkeks.model.platform import Platform, Pool
+from sparkeks.model.platform import Pool
 from sparkeks.model.project import load_stack
 from sparkeks.model.rules.pools import check_pool
 from sparkeks.model.rules.stack import check_stack
@@ -64,16 +64,24 @@ def _checked(stack: Stack) -> Stack:
     return stack
 
 
-def _as_deployed(platform: Platform, arns: Mapping[str, str], pools: Sequence[Pool]) -> str:
-    """As JSON, with the teams' member roles and the pools' reservations."""
-    teams = tuple(team.model_copy(update={"member_role": arns.get(team.name)}) for team in platform.teams)
+def _platform_json(
+    stack: Stack,
+    bucket: str,
+    images: Sequence[str],
+    offerings: Mapping[str, Sequence[str]],
+    member_roles: Mapping[str, str],
+    pools: Sequence[Pool],
+) -> str:
+    """Return the `platform` output as JSON, with the teams' member roles and the pools' live reservations."""
+    teams = tuple(team.model_copy(update={"member_role": member_roles.get(team.name)}) for team in stack.teams)
+    platform = stack.platform(bucket, dict(zip(stack.built_images, images, strict=True)), offerings)
     return platform.model_copy(update={"teams": teams, "pools": tuple(pools)}).model_dump_json()
 
 
 @dataclass(frozen=True)
 class SparkPlatformArgs:
     stack: Stack
-    # Only with an AWS provider of your own: its `profile` and `roles`, for the steps that call AWS themselves.
+    # With an AWS provider of your own, give its `profile` and `roles` for the steps that call AWS without it.
     login: Mapping[str, Any] | None = None
 
 
@@ -112,23 +120,27 @@ class SparkPlatform(pulumi.ComponentResource):
             else Cluster(f"{name}-cluster", ClusterArgs(cloud, stack, self.network, groups), guarded)
         )
         ref, self.bucket_name, self.kubeconfig = self.cluster.ref, self.storage.bucket_name, self.cluster.kubeconfig
-        # What a program connects its own resources to, with `bucket`, `team_roles` and `node_role_arn` below.
+        # docs/library.md lists the attributes to which a program may connect its own resources.
         self.kubernetes_provider, self.node_security_group_id = ref.provider, self.cluster.security_group_id
         self.vpc_id, self.node_subnet_ids = self.network.vpc_id, self.network.all_node_subnet_ids
-        self.private_subnet_ids, self.public_subnet_ids = (
-            self.network.private_subnet_ids,
-            self.network.public_subnet_ids,
-        )
+        self.private_subnet_ids = self.network.private_subnet_ids
+        self.public_subnet_ids = self.network.public_subnet_ids
         self.bucket = self.storage.bucket
 
         pools, offerings = self._pools(name, stack, site, guarded), site.when_known(lambda known: known.offerings)
         if any(pool.warm for pool in stack.pools):
-            warm = WarmNodesArgs(stack, ref, self.images.cpu, self.images.gpu, offerings, pools)
+            warm = WarmNodesArgs(
+                stack=stack,
+                cluster=ref,
+                cpu_image=self.images.cpu,
+                gpu_image=self.images.gpu,
+                offerings=offerings,
+                pools=pools,
+            )
             WarmNodes(f"{name}-warm", warm, child)
-        catalog = self.storage.catalog
-        databases = [*catalog.databases.values(), *catalog.own_databases.values()] if catalog else []
-        # The teams' policies wait for the databases, since a name may turn out to be that of someone else's.
-        teams = TeamsArgs(ref, stack.teams, after(self.bucket_name, databases), [*pools, *databases])
+        databases = self.storage.catalog.databases if self.storage.catalog else []
+        # The teams' policies wait for the databases, since a name may turn out to belong to someone else.
+        teams = TeamsArgs(ref, stack.teams, after(self.bucket_name, databases), after=[*pools, *databases])
         self.teams = Teams(f"{name}-teams", teams, child)
         self.team_roles, self.team_role_arns = self.teams.roles, self.teams.role_arns
         workloads = WorkloadsArgs(
@@ -144,15 +156,18 @@ class SparkPlatform(pulumi.ComponentResource):
         )
         self.workloads = Workloads(name, workloads, child)
 
-        reserved = with_reservations(self, name, cloud, stack.pools, site)
-        images, member_roles = self.images, self.storage.member_role_arns
-        made = pulumi.Output.all(
-            self.bucket_name, images.cpu, images.gpu, offerings, images.built, member_roles, reserved
+        member_roles = self.storage.member_role_arns
+        deployed = pulumi.Output.all(
+            bucket=self.bucket_name,
+            images=self.images.built,
+            offerings=offerings,
+            member_roles=member_roles,
+            pools=with_reservations(self, name, cloud, stack.pools, site),
         )
-        described = resolved(made.apply(lambda got: _as_deployed(stack.platform(*got[:5]), *got[5:])))
+        described = resolved(deployed.apply(lambda known: _platform_json(stack, **known)))
         self.teams.publish(described, [self.workloads])
         self.platform: pulumi.Output[dict[str, Any]] = described.apply(json.loads)
-        # What a program should export. The job tools read `platform` and `kubeconfig`.
+        # A program should export these. The job tools read `platform` and `kubeconfig`.
         self.outputs: dict[str, pulumi.Input[Any]] = {
             "platform": self.platform,
             "kubeconfig": self.kubeconfig,
@@ -179,24 +194,30 @@ class SparkPlatform(pulumi.ComponentResource):
         if stack.settings.autoscaler == "karpenter":
             karpenter = Karpenter(f"{name}-karpenter", KarpenterArgs(ref, stack), opts)
             self.node_role_arn: pulumi.Input[str] = karpenter.node_role_arn
-            subnets, profile = self.network.all_node_subnet_ids, karpenter.instance_profile
-            args = NodePoolsArgs(ref, stack, subnets, cluster.security_group_id, profile, gate(karpenter))
+            args = NodePoolsArgs(
+                ref,
+                stack,
+                subnet_ids=self.network.all_node_subnet_ids,
+                security_group_id=cluster.security_group_id,
+                instance_profile=karpenter.instance_profile,
+                after=gate(karpenter),
+            )
             return [NodePools(f"{name}-pools", args, opts)]
         self.node_role_arn = cluster.node_role.arn
-        is_ours = "cluster-autoscaler" in stack.charts
-        autoscaler = (
-            [ClusterAutoscaler(f"{name}-autoscaler", ClusterAutoscalerArgs(ref, stack), opts)] if is_ours else []
-        )
+        autoscaler = []
+        if "cluster-autoscaler" in stack.charts:
+            autoscaler.append(ClusterAutoscaler(f"{name}-autoscaler", ClusterAutoscalerArgs(ref, stack), opts))
+        system_nodes = [cluster.system_nodes] if isinstance(cluster, Cluster) else []
         groups = NodeGroupsArgs(
-            ref,
-            stack,
-            self.network.node_subnet_ids,
-            site.offerings,
-            cluster.node_role.arn,
-            cluster.version,
-            cluster.release_version,
-            [*cluster.before_nodes, *([cluster.system_nodes] if isinstance(cluster, Cluster) else [])],
-            cluster.join,
+            cluster=ref,
+            stack=stack,
+            subnet_ids=self.network.node_subnet_ids,
+            offerings=site.offerings,
+            node_role_arn=cluster.node_role.arn,
+            kubernetes_version=cluster.version,
+            release_version=cluster.release_version,
+            after=[*cluster.before_nodes, *system_nodes],
+            join=cluster.join,
         )
         # EKS, not the autoscaler, ends a group's nodes, so the groups need not wait for it.
         return [NodeGroups(f"{name}-groups", groups, opts), *gate(*autoscaler)]

@@ -30,5 +30,5 @@ def with_reservations(
             pulumi.log.warn(f"pool {pool.name}: {problem.message}\n  fix: {problem.fix}", owner)
         return pool.model_copy(update={"reservations": known})
 
-    both = pulumi.Output.all(looked_up.found, site.when_known(lambda known: list(known.zones)))
-    return both.apply(lambda got: [completed(pool, *got) for pool in pools])
+    known = pulumi.Output.all(found=looked_up.found, zones=site.when_known(lambda known: list(known.zones)))
+    return known.apply(lambda values: [completed(pool, **values) for pool in pools])

@@ -21,7 +21,7 @@ class SparkOperatorArgs:
     stack: Stack
     cluster: ClusterRef
     # The teams' namespaces: the chart puts a Role in each.
-    namespaces: Sequence[pulumi.Resource] = ()
+    namespaces: Sequence[pulumi.Resource]
 
 
 class SparkOperator(pulumi.ComponentResource):
@@ -41,7 +41,7 @@ class SparkOperator(pulumi.ComponentResource):
             opts=cluster.options(self, namespace, pods=False),
         )
         after = [namespace, java, *args.namespaces, *rights]
-        self.release = install_chart(self, name, chart.name, values, stack, cluster, *after)
+        install_chart(self, name, chart.name, values, stack, cluster, *after)
         Dispatcher(
             f"{name}-dispatcher", DispatcherArgs(stack, cluster, args.namespaces), pulumi.ResourceOptions(parent=self)
         )
@@ -70,7 +70,7 @@ class YuniKorn(pulumi.ComponentResource):
         # Its API has no login, and lists every team's jobs.
         peers = [peer(cluster.prometheus_namespace)]
         namespace = platform_namespace(self, name, chart.namespace, cluster, pod_security="baseline", peers=peers)
-        self.release = install_chart(self, name, chart.name, yunikorn.values(stack), stack, cluster, namespace)
+        install_chart(self, name, chart.name, yunikorn.values(stack), stack, cluster, namespace)
         self.register_outputs({})
 
 
@@ -83,5 +83,5 @@ class DevicePlugin(pulumi.ComponentResource):
         namespace = platform_namespace(self, name, chart.namespace, cluster, pod_security="privileged")
         values = gpus.device_plugin_values(stack)
         # It has no pod until a job asks for a GPU.
-        self.release = install_chart(self, name, chart.name, values, stack, cluster, namespace, pods=False)
+        install_chart(self, name, chart.name, values, stack, cluster, namespace, pods=False)
         self.register_outputs({})

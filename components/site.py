@@ -1,7 +1,7 @@
 """Looks up where a stack goes: its zones, and the instance types that each offers."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pulumi
@@ -24,7 +24,7 @@ FILTER_VALUES = 200
 class Site:
     zones: Sequence[str]
     # The pools' instance types that each zone offers.
-    offerings: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    offerings: Mapping[str, Sequence[str]]
     # For an existing VPC: its ranges, and its node subnets by zone.
     vpc_cidrs: Sequence[str] = ()
     subnets: Mapping[str, Sequence[str]] | None = None
@@ -43,15 +43,19 @@ def find_site(stack: Stack, parent: pulumi.Resource | None = None) -> Site:
         return _look_up(stack, parent)
     named = [] if isinstance(network.zones, int) else sorted(network.zones)
 
-    def look_up(ids: list[Any]) -> Site:
-        known = ExistingVpc.model_construct(id=ids[0], node_subnets=tuple(ids[1]), public_subnets=tuple(ids[2]))
+    def look_up(ids: dict[str, Any]) -> Site:
+        known = ExistingVpc.model_construct(
+            id=ids["vpc"], node_subnets=tuple(ids["nodes"]), public_subnets=tuple(ids["public"])
+        )
         site = _look_up(in_vpc(stack, known), parent)
         if named and named != list(site.zones):
             message = f"network.zones names {', '.join(named)}, but the node subnets are in {', '.join(site.zones)}"
             raise refusal(message, "make them agree")
         return site
 
-    ids = pulumi.Output.all(resolved(vpc.id), resolved_list(vpc.node_subnets), resolved_list(vpc.public_subnets))
+    ids = pulumi.Output.all(
+        vpc=resolved(vpc.id), nodes=resolved_list(vpc.node_subnets), public=resolved_list(vpc.public_subnets)
+    )
     sold = _offerings(
         {i.name for pool in stack.pools for i in pool.instance_types}, pulumi.InvokeOptions(parent=parent)
     )
@@ -80,9 +84,8 @@ def _look_up(stack: Stack, parent: pulumi.Resource | None) -> Site:
     for name in unsold:
         pulumi.log.warn(f"pool {name} can start no node: {', '.join(zones)} offer none of its instance types", parent)
     offerings = {zone: sorted(sold.get(zone, ())) for zone in zones}
-    if vpc:
-        return Site(zones, offerings, sorted(block.cidr_block for block in vpc.cidr_block_associations), subnets)
-    return Site(zones, offerings)
+    cidrs = sorted(block.cidr_block for block in vpc.cidr_block_associations) if vpc else ()
+    return Site(zones, offerings, vpc_cidrs=cidrs, subnets=subnets)
 
 
 def _offerings(types: set[str], opts: pulumi.InvokeOptions) -> dict[str, set[str]]:

@@ -57,13 +57,13 @@ class Teams(pulumi.ComponentResource):
         )
 
         pod_roles = {team.name: self._role(team) for team in args.teams}
-        # By team name. An ARN is known once its role has all its policies.
+        # These are keyed by team name. An ARN is known once its role has all its policies.
         self.roles: dict[str, aws.iam.Role] = {team: made.role for team, made in pod_roles.items()}
         self.role_arns: dict[str, pulumi.Output[str]] = {team: made.arn for team, made in pod_roles.items()}
         self.namespaces = {team.name: self._team(team, pod_roles[team.name], rules) for team in args.teams}
         self.register_outputs({"roleArns": self.role_arns})
 
-    def publish(self, platform: pulumi.Input[str], after: Sequence[pulumi.Resource] = ()) -> None:
+    def publish(self, platform: pulumi.Input[str], after: Sequence[pulumi.Resource]) -> None:
         """Gives each team its share of `platform`, as JSON, once all that `after` holds is up.
 
         `submit` takes this ConfigMap as the sign that the stack is complete. An output is no such sign, since an
@@ -87,13 +87,14 @@ class Teams(pulumi.ComponentResource):
         def completed(policy: Sequence[Statement]) -> Statements:
             return bucket.apply(lambda known: team_role.for_bucket(policy, known))
 
+        # An attachment is named after the end of its policy's ARN: the account, the path and the name.
         args = PodRoleArgs(
             cluster,
             team.name,
             team.name,
             team.service_account,
             completed(policies.inline),
-            policy_arns=team.policies,
+            policy_arns={"/" + arn.split(":", 4)[4].replace(":", "/"): arn for arn in team.policies},
             further_statements={key: completed(policy) for key, policy in policies.managed.items()},
         )
         return PodRole(f"{self._prefix}-{team.name}", args, pulumi.ResourceOptions(parent=self))

@@ -20,7 +20,7 @@ from .release import platform_namespace
 _NO_WAIT = {"pulumi.com/skipAwait": "true"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class WarmNodesArgs:
     stack: Stack
     cluster: ClusterRef
@@ -28,8 +28,8 @@ class WarmNodesArgs:
     gpu_image: pulumi.Input[str | None]
     # The instance types of each zone.
     offerings: pulumi.Input[Mapping[str, Sequence[str]]]
-    # What starts the nodes.
-    pools: Sequence[pulumi.Resource] = ()
+    # The NodePools or node groups that start the nodes.
+    pools: Sequence[pulumi.Resource]
 
 
 class WarmNodes(pulumi.ComponentResource):

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 
 import pulumi
 
-from sparkeks.model.kubernetes.history import placement
 from sparkeks.model.stack import Stack
 
 from .context import ClusterRef
 from .history import HistoryServer, HistoryServerArgs
 from .ingress import WebIngress, WebIngressArgs
-from .logs import PodLogs
-from .monitoring import MetricsServer, Monitoring
+from .monitoring import MetricsServer, Monitoring, PodLogs
 from .release import ChartArgs
 from .scheduling import DevicePlugin, SparkOperator, SparkOperatorArgs, YuniKorn
 
@@ -24,7 +22,7 @@ class WorkloadsArgs:
     # The CPU image of the stack's newest Spark, for the history servers.
     image: pulumi.Input[str]
     bucket: pulumi.Input[str]
-    # What makes the teams' namespaces, and their event log folders.
+    # The resources that create the teams' namespaces, and their event log folders.
     namespaces: Sequence[pulumi.Resource]
     event_log_folders: Sequence[pulumi.Resource]
     # For the load balancer, where the stack has one.
@@ -47,17 +45,14 @@ class Workloads(pulumi.ComponentResource):
         YuniKorn(f"{name}-yunikorn", chart, child)
         if "nvidia-device-plugin" in stack.charts:
             DevicePlugin(f"{name}-device-plugin", chart, child)
-        domain = settings.ingress.domain if settings.ingress else None
         for team in stack.teams:
             server = HistoryServerArgs(
-                cluster,
-                team,
-                args.image,
-                args.bucket,
-                args.event_log_folders,
-                domain,
-                stack.history_runtime,
-                placement(stack),
+                stack=stack,
+                cluster=cluster,
+                team=team,
+                image=args.image,
+                bucket=args.bucket,
+                folder=args.event_log_folders,
             )
             HistoryServer(f"{name}-history-{team.name}", server, child)
 

@@ -21,6 +21,7 @@ from sparkeks.cluster.connect import Connection
 from sparkeks.cluster.kubeconfig import Context
 from sparkeks.doctor.logfile import diagnose_log
 from sparkeks.run import follow
+from tests.projects import deployed_platform
 
 TEAM = "spark-team-a"
 
@@ -165,7 +166,7 @@ def cluster(monkeypatch):
 def platform(stacks):
     stack = stacks["dev"]
     types = [instance.name for pool in stack.pools for instance in pool.instance_types]
-    return stack.platform("bucket", "registry/spark:cpu", "registry/spark:gpu", {"us-west-2a": types})
+    return deployed_platform(stack, {"us-west-2a": types})
 
 
 @pytest.fixture

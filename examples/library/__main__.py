@@ -3,8 +3,8 @@
 import pulumi
 import pulumi_aws as aws
 import pulumi_kubernetes as k8s
-from sparkeks.components.platform import SparkPlatform, SparkPlatformArgs
 
+from sparkeks.components import SparkPlatform, SparkPlatformArgs
 from sparkeks.model.pools import PoolSpec
 from sparkeks.model.settings import (
     BucketGrant,

@@ -11,7 +11,7 @@ from sparkeks.base.durations import moments
 from sparkeks.dispatcher.api import UNANSWERED, Api, Mirror, Refused, app_path, pod_path
 from sparkeks.dispatcher.claims import Attempt
 from sparkeks.dispatcher.config import Config
-from sparkeks.dispatcher.objects import ADMITTED, HAD_EXECUTOR, App, Json, Pod, Record, Stored
+from sparkeks.dispatcher.objects import ADMITTED, HAD_EXECUTOR, App, Json, LivePod, Record, Stored
 from sparkeks.dispatcher.supervision import BACK_OFF_S
 
 
@@ -32,13 +32,13 @@ class Actions:
         self,
         api: Api,
         config: Config,
-        pods: Mapping[str, Mirror[Pod]],
+        pods: Mapping[str, Mirror[LivePod]],
         apps: Mapping[str, Mirror[App]],
         before: Callable[[], None],
     ) -> None:
         self._api, self._config, self._pods, self._apps, self._before = api, config, pods, apps, before
         # The pods whose admission got no answer, by uid. They count as admitted until that is settled.
-        self.in_doubt: dict[str, Pod] = {}
+        self.in_doubt: dict[str, LivePod] = {}
 
     def settle(self) -> None:
         """With a write of our own, after which the lost one can no longer land."""
@@ -53,7 +53,7 @@ class Actions:
                     continue
             del self.in_doubt[pod.uid]
 
-    def admit(self, attempt: Attempt, pod: Pod, now: float) -> None:
+    def admit(self, attempt: Attempt, pod: LivePod, now: float) -> None:
         annotations: Json = {ADMITTED: stamp(now)}
         spec: Json = {"schedulingGates": None}
         # Kubernetes lets a pod's selector be narrowed while it is gated. The executors follow their driver.
@@ -121,7 +121,7 @@ class Actions:
         if app:
             self.end(app, why, now, may_retry=True)
 
-    def stop(self, pod: Pod) -> None:
+    def stop(self, pod: LivePod) -> None:
         """A deadline that has passed makes the kubelet end the pod, and keeps its log."""
         if pod.running:
             self._patch_pod(pod, {names.STOPPED: "its job has ended"}, {"activeDeadlineSeconds": 1})
@@ -135,7 +135,7 @@ class Actions:
     def remove(self, app: App) -> None:
         self._delete(app_path(app.namespace, app.name), app)
 
-    def note_executor(self, driver: Pod) -> None:
+    def note_executor(self, driver: LivePod) -> None:
         self._patch_pod(driver, {HAD_EXECUTOR: "true"}, {})
 
     def record(self, app: App, record: Record) -> App | None:
@@ -145,7 +145,7 @@ class Actions:
         path = f"/api/v1/namespaces/{team}/configmaps/{names.QUEUE_CONFIG_MAP}"
         return bool(self._write("PATCH", path, {"data": {names.QUEUE_CONFIG_KEY: json.dumps(queue)}}))
 
-    def _patch_pod(self, pod: Pod, annotations: Json, spec: Json) -> bool:
+    def _patch_pod(self, pod: LivePod, annotations: Json, spec: Json) -> bool:
         patch = {"metadata": {"resourceVersion": str(pod.version), "annotations": annotations}, "spec": spec}
         if data := self._write("PATCH", pod_path(pod.namespace, pod.name), patch):
             self._pods[pod.namespace].note(data)

@@ -8,7 +8,7 @@ from sparkeks.base import names
 from sparkeks.dispatcher.admission import Claim, Rank, State
 from sparkeks.dispatcher.config import Config
 from sparkeks.dispatcher.ledger import Pods
-from sparkeks.dispatcher.objects import App, Groups, Pod, Shape
+from sparkeks.dispatcher.objects import App, Groups, LivePod, Shape
 
 _NORMAL = names.PRIORITIES.index("normal")
 
@@ -17,8 +17,8 @@ _NORMAL = names.PRIORITIES.index("normal")
 class Attempt:
     """One driver's pod with its executors and placeholders, or what is left of them, or a pod of no job."""
 
-    pods: list[Pod] = field(default_factory=list)
-    driver: Pod | None = None
+    pods: list[LivePod] = field(default_factory=list)
+    driver: LivePod | None = None
     app: App | None = None  # None too while the job's status does not name this attempt
 
     @property
@@ -52,7 +52,7 @@ class Attempt:
         return bool(self.driver and not self.driver.gates and not self.driver.node)
 
 
-def attempts(pods: Iterable[Pod], apps: Mapping[str, App]) -> list[Attempt]:
+def attempts(pods: Iterable[LivePod], apps: Mapping[str, App]) -> list[Attempt]:
     found: dict[tuple[str, str], Attempt] = defaultdict(Attempt)
     for pod in pods:
         attempt = found[pod.namespace, pod.spark_id]
@@ -67,8 +67,8 @@ def attempts(pods: Iterable[Pod], apps: Mapping[str, App]) -> list[Attempt]:
 @dataclass
 class Demand:
     claims: list[Claim] = field(default_factory=list)
-    covered: list[Pod] = field(default_factory=list)  # gated executors whose room their job holds already
-    gated: dict[str, tuple[Attempt, Pod]] = field(default_factory=dict)  # by the key of their claim
+    covered: list[LivePod] = field(default_factory=list)  # gated executors whose room their job holds already
+    gated: dict[str, tuple[Attempt, LivePod]] = field(default_factory=dict)  # by the key of their claim
 
 
 def demand(config: Config, found: Iterable[Attempt], pools: Mapping[str, str | None], now: float) -> Demand:
@@ -118,7 +118,7 @@ def _reserve(attempt: Attempt) -> Groups:
     return kept
 
 
-def _held(live: list[Pod], reserve: Groups) -> Counter[tuple[Shape, str | None]]:
+def _held(live: list[LivePod], reserve: Groups) -> Counter[tuple[Shape, str | None]]:
     """The pods, each with its node, and the rest of the reserve. A pod without a node takes a placeholder's place."""
     shapes = Counter[tuple[Shape, str | None]]()
     present, replacing = (
@@ -136,7 +136,7 @@ def _held(live: list[Pod], reserve: Groups) -> Counter[tuple[Shape, str | None]]
     return shapes
 
 
-def _executors(attempt: Attempt, live: list[Pod], reserve: Groups) -> Iterator[tuple[Pod, State]]:
+def _executors(attempt: Attempt, live: list[LivePod], reserve: Groups) -> Iterator[tuple[LivePod, State]]:
     """Each gated executor, and what it is to its job. Adds to `live` those that the job has room for."""
     gated = [pod for pod in attempt.pods if pod.gates == (names.GATE,) and pod.role == "executor" and not pod.leaving]
     if not (gated and attempt.wanted):

@@ -10,7 +10,7 @@ from sparkeks.dispatcher.admission import decide
 from sparkeks.dispatcher.api import Api, Mirror, Refused, app_path, pod_path
 from sparkeks.dispatcher.claims import Attempt
 from sparkeks.dispatcher.config import Config
-from sparkeks.dispatcher.objects import App, Json, Node, Pod, Record
+from sparkeks.dispatcher.objects import App, Json, LivePod, Node, Record
 
 # An unchanged queue is written this often, so that its age shows whether the dispatcher is running.
 HEARTBEAT_S = 20
@@ -27,9 +27,9 @@ class Controller:
         self.changed = changed = threading.Event()
         teams = config.limits.quotas
         self._nodes = Mirror(api, "/api/v1/nodes", Node.of, threading.Event())
-        self._pods = {team: Mirror(api, pod_path(team), Pod.of, changed, fieldSelector=_LIVE) for team in teams}
+        self._pods = {team: Mirror(api, pod_path(team), LivePod.of, changed, fieldSelector=_LIVE) for team in teams}
         self._apps = {team: Mirror(api, app_path(team), App.of, changed) for team in teams}
-        self.mirrors: list[Mirror[Node] | Mirror[Pod] | Mirror[App]] = [
+        self.mirrors: list[Mirror[Node] | Mirror[LivePod] | Mirror[App]] = [
             self._nodes,
             *self._pods.values(),
             *self._apps.values(),

@@ -153,7 +153,7 @@ class Gang:
 
 
 @dataclass(frozen=True)
-class Pod(Stored):
+class LivePod(Stored):
     """One that has not ended."""
 
     role: str  # driver, executor, placeholder or other
@@ -177,7 +177,7 @@ class Pod(Stored):
     gang: Gang | None
 
     @classmethod
-    def of(cls, data: Json) -> "Pod":
+    def of(cls, data: Json) -> "LivePod":
         meta, spec, status = data["metadata"], data["spec"], data.get("status", {})
         labels, annotations = meta.get("labels", {}), meta.get("annotations", {})
         placeholder = annotations.get(_PLACEHOLDER) == "true"

@@ -6,7 +6,7 @@ from sparkeks.base import names
 from sparkeks.base.durations import duration
 from sparkeks.dispatcher.admission import Decision
 from sparkeks.dispatcher.claims import Attempt, Demand
-from sparkeks.dispatcher.objects import App, Json, Pod
+from sparkeks.dispatcher.objects import App, Json, LivePod
 
 # Less than the 15 minutes after which YuniKorn would start the driver without its gang.
 GANG_TIMEOUT_S = 12 * 60
@@ -79,7 +79,7 @@ def unnoticed_end(attempt: Attempt) -> bool:
     return bool(attempt.wanted and attempt.driver and attempt.driver.exited and attempt.driver.running)
 
 
-def leftovers(attempt: Attempt, now: float) -> list[Pod]:
+def leftovers(attempt: Attempt, now: float) -> list[LivePod]:
     """The pods that outlive their job. YuniKorn removes its own placeholders."""
     app = attempt.app
     if not (app and (app.ended or app.state == "FAILING")):

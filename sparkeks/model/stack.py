@@ -72,7 +72,7 @@ class Stack:
         """The cluster's name in EKS. On an existing cluster, `cluster_name` names only what the stack creates."""
         return self.existing.name if self.existing else self.cluster_name
 
-    def own(self, name: str) -> str:
+    def prefixed_if_shared(self, name: str) -> str:
         """Our name for a NodePool, a StorageClass, an IngressClass or the monitoring namespace."""
         return names.as_guest(name) if self.existing else name
 
@@ -101,7 +101,8 @@ class Stack:
     def group_count(self, pools: Sequence[Pool]) -> int:
         """Under Cluster Autoscaler, with the system nodes' group."""
         usable = (types for pool in pools for types in pool.groups() if pool.most_nodes(types[0]))
-        return (not self.existing) + self.settings.network.zone_count * sum(1 for _ in usable)
+        system_groups = 0 if self.existing else 1
+        return system_groups + self.settings.network.zone_count * sum(1 for _ in usable)
 
     @cached_property
     def teams(self) -> tuple[Team, ...]:
@@ -160,11 +161,13 @@ class Stack:
     @property
     def built_images(self) -> list[ImageKey]:
         """Nothing is built for an image that the user names, nor a GPU image for a stack without GPUs."""
-        image, on_gpus = self.settings.image, [each for each in self.runtimes if each.has_gpu_image and self.has_gpus]
-        return [
-            *(ImageKey(each.line, "cpu") for each in self.runtimes[bool(image.cpu) :]),
-            *(ImageKey(each.line, "gpu") for each in on_gpus if not (image.gpu and each is on_gpus[0])),
-        ]
+        cpu = [ImageKey(each.line, "cpu") for each in self.runtimes]
+        gpu = [ImageKey(each.line, "gpu") for each in self.runtimes if each.has_gpu_image and self.has_gpus]
+        if self.settings.image.cpu:
+            cpu = cpu[1:]
+        if self.settings.image.gpu:
+            gpu = gpu[1:]
+        return cpu + gpu
 
     @property
     def own_spark_version(self) -> str | None:
@@ -186,20 +189,11 @@ class Stack:
     def gpu_architectures(self) -> tuple[str, ...]:
         return tuple(sorted({i.arch for pool in self.pools if pool.has_gpus for i in pool.instance_types}))
 
-    def platform(
-        self,
-        bucket: str,
-        cpu_image: str,
-        gpu_image: str | None,
-        offerings: Mapping[str, Sequence[str]],
-        built: Sequence[str] = (),
-    ) -> Platform:
-        """The `platform` output, given what only the deployment knows. `built` has the addresses of `built_images`."""
+    def platform(self, bucket: str, built: Mapping[ImageKey, str], offerings: Mapping[str, Sequence[str]]) -> Platform:
+        """Return the `platform` output. `built` has the address of each of `built_images`."""
         settings, image = self.settings, self.settings.image
-        defaults = zip(self._default_images(), (cpu_image, gpu_image), strict=True)
-        addresses = {key: address for key, address in defaults if key and address} | dict(
-            zip(self.built_images, built, strict=False)
-        )
+        cpu_image, gpu_image = self.default_images(built)
+        has_own_grafana = not (self.existing and self.existing.prometheus)
         ours = {instance.name for pool in self.pools for instance in pool.instance_types}
         return Platform(
             region=self.region,
@@ -221,7 +215,7 @@ class Stack:
                 classes=names.CLASSES,
                 built=tuple(
                     BuiltImage(
-                        reference=addresses[key],
+                        reference=built[key],
                         target=key.target,
                         spark_version=key.runtime.spark,
                         connectors=connectors(key.runtime, image.jars),
@@ -231,7 +225,6 @@ class Stack:
                         package_names=package_names(key.runtime, image.packages_of(key.target)),
                     )
                     for key in self.built_images
-                    if key in addresses
                 ),
             ),
             pools=self.pools,
@@ -247,25 +240,22 @@ class Stack:
             ui_tls=bool(settings.ingress and settings.ingress.certificate_arn),
             prices_region=self.catalogue.prices_region,
             name=self.cluster_name if self.existing else None,
-            storage_class=self.own(names.STORAGE_CLASS),
-            grafana_namespace=None
-            if self.existing and self.existing.prometheus
-            else self.own(names.MONITORING_NAMESPACE),
+            storage_class=self.prefixed_if_shared(names.STORAGE_CLASS),
+            grafana_namespace=self.prefixed_if_shared(names.MONITORING_NAMESPACE) if has_own_grafana else None,
         )
 
     def offline_platform(self) -> Platform:
-        """The platform before it is deployed: the bucket and images have stand-in names, and no zone is known."""
+        """Return the platform before it is deployed. The bucket and images have placeholders, and no zone is known."""
         built = {key: f"not-deployed.invalid/{self.cluster_name}:{key.line}-{key.target}" for key in self.built_images}
-        return self.platform(f"{self.cluster_name}-not-deployed", *self.default_images(built), {}, [*built.values()])
+        return self.platform(f"{self.cluster_name}-not-deployed", built, {})
 
     def default_images(self, built: Mapping[ImageKey, str]) -> tuple[str, str | None]:
-        """The addresses of the CPU and GPU images of a job that names no Spark version."""
-        image, (cpu, gpu) = self.settings.image, self._default_images()
-        return image.cpu or built[cpu], (image.gpu or (gpu and built[gpu])) if self.has_gpus else None
-
-    def _default_images(self) -> tuple[ImageKey, ImageKey | None]:
-        on_gpus = (ImageKey(each.line, "gpu") for each in self.runtimes if each.has_gpu_image)
-        return ImageKey(self.runtime.line, "cpu"), next(on_gpus, None)
+        """Return the addresses of the CPU and GPU images of a job that names no Spark version."""
+        image = self.settings.image
+        cpu = image.cpu or built[ImageKey(self.runtime.line, "cpu")]
+        if not self.has_gpus:
+            return cpu, None
+        return cpu, image.gpu or next((built[key] for key in self.built_images if key.target == "gpu"), None)
 
     def _resolve(self, name: str, spec: PoolSpec) -> Pool:
         grouped = self.settings.autoscaler == "cluster-autoscaler"
@@ -289,7 +279,8 @@ class Stack:
             # The cluster's own device plugin must run on these nodes, and does not tolerate our taint.
             effect = "PreferNoSchedule" if their_plugin else "NoSchedule"
             taints.append(NodeTaint(key=names.STACK_LABEL, value=self.cluster_name, effect=effect))
-        types = select_types(self.catalogue, spec.families, (grouped and spec.group_sizes) or spec.sizes)
+        sizes = spec.group_sizes if grouped and spec.group_sizes else spec.sizes
+        types = select_types(self.catalogue, spec.families, sizes)
         return Pool(
             name=name,
             node_class=node_class,
@@ -307,7 +298,7 @@ class Stack:
             time_slices=spec.time_slices,
             reservations=tuple(Reservation(**each.model_dump()) for each in spec.reservations),
             ami=spec.ami,
-            node_pool=self.own(name) if self.existing else None,
+            node_pool=names.as_guest(name) if self.existing else None,
             user_data=spec.user_data,
             isolates_gpus=not their_plugin,
         )

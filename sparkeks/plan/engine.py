@@ -28,7 +28,7 @@ from sparkeks.plan.monitor import MASK, Monitor, Planned
 
 
 @dataclass(frozen=True)
-class Plan:
+class ProgramPlan:
     resources: list[Planned]
     stack: Stack | None  # what the program gave `SparkPlatform`
     findings: list[Finding]
@@ -40,7 +40,7 @@ def plan(
     """The resources, without components, of a program; by default of `SparkPlatform`. `account` overrides lookups."""
 
     def platform() -> None:
-        from sparkeks.components.platform import SparkPlatform, SparkPlatformArgs
+        from sparkeks.components import SparkPlatform, SparkPlatformArgs
 
         SparkPlatform("spark", SparkPlatformArgs(stack))
 
@@ -54,7 +54,7 @@ def plan_project(stack: Stack, account: Mapping[str, Answer] = {}) -> list[Plann
     return plan_program(stack.directory, stack.name, account).resources
 
 
-def plan_program(project: Path, name: str, account: Mapping[str, Answer] = {}) -> Plan:
+def plan_program(project: Path, name: str, account: Mapping[str, Answer] = {}) -> ProgramPlan:
     """Of the project's own program, with whatever its user has added."""
     main, config = program_file(project), project_config(project, name)
 
@@ -72,7 +72,9 @@ def plan_program(project: Path, name: str, account: Mapping[str, Answer] = {}) -
         )
 
 
-def _plan(project: Path, name: str, config: Mapping[str, Any], program: Callable[[], object], monitor: Monitor) -> Plan:
+def _plan(
+    project: Path, name: str, config: Mapping[str, Any], program: Callable[[], object], monitor: Monitor
+) -> ProgramPlan:
     try:
         # The SDK keeps its state in context variables, so each plan starts from none.
         contextvars.Context().run(asyncio.run, _run(project_name(project), name, config, program, monitor))
@@ -84,7 +86,7 @@ def _plan(project: Path, name: str, config: Mapping[str, Any], program: Callable
         Finding(None, None, "note", "lookup", f"{lookup} cannot be answered offline, so its results are placeholders")
         for lookup in monitor.unanswered
     ]
-    return Plan(sorted(monitor.planned.values(), key=lambda resource: resource.urn), monitor.stack, notes)
+    return ProgramPlan(sorted(monitor.planned.values(), key=lambda resource: resource.urn), monitor.stack, notes)
 
 
 def _explained(error: Exception, project: Path, unanswered: Collection[str]) -> UserError:

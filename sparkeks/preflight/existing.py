@@ -138,7 +138,9 @@ def _prometheus(stack: Stack, existing: ExistingCluster, found: Contents) -> Res
     for kind, field in (("PodMonitors", "podMonitor"), ("PrometheusRules", "rule")):
         wanted = (spec.get(f"{field}Selector") or {}).get("matchLabels", {})
         if spec.get(f"{field}Selector") is None or spec.get(f"{field}NamespaceSelector") is None:
-            fix = f"configure it to select {kind} in the namespace {stack.own(names.MONITORING_NAMESPACE)}"
+            fix = (
+                f"configure it to select {kind} in the namespace {stack.prefixed_if_shared(names.MONITORING_NAMESPACE)}"
+            )
             yield finding("warning", "prometheus", f"{about} does not select {kind} in other namespaces", fix)
         elif not wanted.items() <= given.labels.items():
             labels = ", ".join(f"{name}: {value}" for name, value in wanted.items())

@@ -18,7 +18,7 @@ def test_flags_and_arguments_reach_the_job(run, cluster, bucket):
     assert (result.exit_code, result.stdout) == (0, "etl\n"), result.output
     spec = cluster.objects[APPS, "spark-team-a", "etl"]["spec"]
     assert (spec["arguments"], spec["executor"]["instances"]) == (["--day", "1", "-d"], 3)
-    assert (spec["sparkConf"]["spark.a"], spec["image"]) == ("b=c", "registry/spark:gpu")
+    assert (spec["sparkConf"]["spark.a"], spec["image"]) == ("b=c", "registry/spark:4.1-gpu")
 
 
 @pytest.mark.parametrize("flags", [("--cores", 999), ("--zone", "us-west-2z"), ("--py-files", "absent.py")])

@@ -8,24 +8,31 @@ import pulumi
 import pulumi_aws as aws
 import pytest
 from pydantic import ValidationError
-from sparkeks.components.cluster import Cluster, ClusterArgs
-from sparkeks.components.context import Cloud
-from sparkeks.components.network import NetworkRef
-from sparkeks.components.platform import SparkPlatform, SparkPlatformArgs
-from sparkeks.components.storage import Storage, StorageArgs
 
+from sparkeks import components
 from sparkeks.base.findings import UserError
+from sparkeks.components import (
+    Cloud,
+    Cluster,
+    ClusterArgs,
+    NetworkRef,
+    SparkPlatform,
+    SparkPlatformArgs,
+    Storage,
+    StorageArgs,
+)
 from sparkeks.model.project.program import builds_own_stack
 from sparkeks.model.settings import ClusterSettings, Quota, Settings
 from sparkeks.plan.engine import plan, plan_program
 from tests.components.graph import assert_order, one, select
 from tests.model.kubernetes.support import changed
+from tests.release import surface
 
 HEAD = """
 from dataclasses import replace
 from pathlib import Path
 import pulumi, pulumi_aws as aws
-from sparkeks.components.platform import SparkPlatform, SparkPlatformArgs, current_stack
+from sparkeks.components import SparkPlatform, SparkPlatformArgs, current_stack
 stack = current_stack(Path(__file__).parent)
 """
 
@@ -135,3 +142,10 @@ def test_a_lookup_of_text_gets_placeholders_and_a_note(project):
     planned = plan_program(project, "dev")
     assert one(planned.resources, ":Bucket").inputs["tags"] == {"k": "<getAlias.targetKeyArn>"}
     assert "aws.kms.getAlias" in planned.findings[0].message
+
+
+def test_the_package_exports_each_documented_name_from_its_module(root):
+    paths = json.loads((root / "tests/release/v2/api.json").read_text())
+    documented = [path.removesuffix(".discover") for path in paths if path.startswith("sparkeks.components.")]
+    exported = {name: getattr(components, name) for name in components.__all__}
+    assert {path.partition(":")[2]: surface.resolve(path) for path in documented}.items() <= exported.items()

@@ -115,7 +115,17 @@ def test_components_work_alone_in_another_program(stacks):
     from sparkeks.components.teams import Teams, TeamsArgs
 
     def program():
-        cluster = ClusterRef(Cloud.discover("theirs"), "theirs", "vpc-1", k8s.Provider("theirs"))
+        cluster = ClusterRef(
+            cloud=Cloud.discover("theirs"),
+            name="theirs",
+            vpc_id="vpc-1",
+            provider=k8s.Provider("theirs"),
+            ready=(),
+            storage=(),
+            network_policies=True,
+            prometheus_namespace="monitoring",
+            ingress_class="nginx",
+        )
         pulumi.export("teams", list(Teams("teams", TeamsArgs(cluster, stacks["dev"].teams, "their-bucket")).namespaces))
 
     resources = plan(stacks["dev"], program)

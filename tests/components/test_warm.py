@@ -11,6 +11,7 @@ from sparkeks.model.warm import warm_zones
 from sparkeks.plan.engine import plan
 from tests.components.graph import assert_order, one, select
 from tests.jobs.support import reviewed, spec_of
+from tests.projects import deployed_platform
 
 
 def with_warm(project, stack="dev", **lines):
@@ -69,7 +70,7 @@ def test_pools_share_the_zone_that_sells_most_of_their_types(project):
 def test_jobs_try_the_warm_zone_first_if_the_nodes_hold_their_pods(project):
     stack = with_warm(project, driver="warm: 1")
     types = [instance.name for pool in stack.pools for instance in pool.instance_types]
-    platform = stack.platform("bucket", "image", None, dict.fromkeys("abc", types))
+    platform = deployed_platform(stack, dict.fromkeys("abc", types))
 
     def first_zones(*patches):
         jobs = (reviewed(platform, f"metadata: {{name: job-{n}}}", *patches) for n in range(12))

@@ -13,6 +13,7 @@ from sparkeks.dispatcher.controller import Controller
 from sparkeks.model.kubernetes import dispatcher
 from sparkeks.model.settings import Settings
 from tests.jobs.support import merged, reviewed
+from tests.projects import deployed_platform
 
 TEAM = "spark-team-a"
 ZONES = ("us-west-2a", "us-west-2b")
@@ -25,7 +26,7 @@ class Cluster:
         settings = {"teams": {TEAM: {"quota": {"cpu": 6, "memory": "1Ti", "gpus": 2}}}, "jobs": {"keepFinishedDays": 7}}
         stack = replace(stack, settings=Settings.model_validate(settings))
         types = [instance.name for pool in stack.pools for instance in pool.instance_types]
-        self.platform = stack.platform("bucket", "cpu:1", "gpu:1", dict.fromkeys(ZONES, types))
+        self.platform = deployed_platform(stack, dict.fromkeys(ZONES, types))
         self.config = Config(json.loads(json.dumps(dispatcher.config(stack))))
         self.objects, self.events, self.writes, self.now = {}, [], [], 1_800_000_000
         self._numbers = itertools.count(1)

@@ -1,6 +1,7 @@
 import pytest
 
 from sparkeks.model.project import load_stack
+from tests.projects import deployed_platform
 
 
 @pytest.fixture(scope="session")
@@ -26,4 +27,4 @@ def deployed(stacks):
     types = [instance for pool in stack.pools for instance in pool.instance_types]
     everything, no_gpus = [i.name for i in types], [i.name for i in types if not i.gpus]
     offerings = {"us-west-2a": everything, "us-west-2b": everything, "us-west-2c": no_gpus}
-    return stack.platform("acme-spark", "registry.test/spark:cpu", "registry.test/spark:gpu", offerings)
+    return deployed_platform(stack, offerings, "acme-spark", "registry.test/spark")

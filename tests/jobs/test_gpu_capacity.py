@@ -9,6 +9,7 @@ from sparkeks.base import names
 from sparkeks.model.pools import PoolSpec
 from tests.jobs.support import GPU, RAPIDS, codes, flagged, reviewed, spec_of
 from tests.jobs.test_models import UNSIZED, model_job
+from tests.projects import deployed_platform
 
 ZONES = ("us-west-2a", "us-west-2b")
 RESERVED = {"id": "cr-0123456789abcdef0", "instanceType": "g5.2xlarge", "zone": ZONES[1], "count": 2}
@@ -19,7 +20,7 @@ def with_pool(stack, name, **changes):
     pool = PoolSpec.model_validate(stack.pool_specs["gpu"].model_dump(by_alias=True) | changes)
     stack = replace(stack, pool_specs={**stack.pool_specs, name: pool})
     types = [instance.name for each in stack.pools for instance in each.instance_types]
-    return stack.platform("bucket", "cpu:1", "gpu:1", dict.fromkeys(ZONES, types))
+    return deployed_platform(stack, dict.fromkeys(ZONES, types))
 
 
 def bought(result):

@@ -79,7 +79,7 @@ def test_a_stacks_own_image_has_its_own_spark(stacks, image):
         "3.5.7",
         SDK_1,
     )
-    assert SDK_1 in str(history.deployment_spec(stack.teams[0], "image", "bucket", "us-west-2", stack.cpu_runtime))
+    assert SDK_1 in str(history.deployment_spec(stack, stack.teams[0], "image", "bucket"))
     on_gpu = reviewed(stack.offline_platform(), "image: '${sparkeks.gpuImage}'")
     assert spec_of(on_gpu)["sparkVersion"] == "4.1.3"
 

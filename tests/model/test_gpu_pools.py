@@ -35,7 +35,11 @@ def test_time_slices_reach_the_device_plugin_and_karpenter(stacks):
 
 def test_a_reservation_reaches_the_node_class_and_the_node_pool(stacks):
     _, pool = with_gpu_pool(stacks["dev"], reservations=[ID])
-    node_class = karpenter.node_class(pool, "latest", karpenter.NodeSite(["subnet-1"], "sg-1", "nodes", {}))
+    node_class = karpenter.node_class(
+        pool,
+        "latest",
+        karpenter.NodeSite(subnet_ids=["subnet-1"], security_group_id="sg-1", instance_profile="nodes", tags={}),
+    )
     assert node_class["capacityReservationSelectorTerms"] == [{"id": ID}]
     requirements = {
         each["key"]: each["values"] for each in karpenter.node_pool(pool)["template"]["spec"]["requirements"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Entry:
+class AccessEntry:
     arn: str
     admin: bool = False
     groups: tuple[str, ...] = ()
@@ -21,11 +21,11 @@ def principal_key(arn: str) -> str:
     return re.sub(r"[^\w+=.@/-]", "_", "/".join([account, kind, *path[-1:]])).lower()
 
 
-def entries(admins: Iterable[str], groups: Mapping[str, Iterable[str]], creator: str) -> dict[str, Entry]:
+def entries(admins: Iterable[str], groups: Mapping[str, Iterable[str]], creator: str) -> dict[str, AccessEntry]:
     """Entries by principal key. EKS makes the creator's itself, and refuses a second one."""
-    found = {principal_key(arn): Entry(arn, admin=True) for arn in admins}
+    found = {principal_key(arn): AccessEntry(arn, admin=True) for arn in admins}
     for group, members in groups.items():
         for arn in members:
-            entry = found.get(principal_key(arn), Entry(arn))
-            found[principal_key(arn)] = Entry(entry.arn, entry.admin, tuple(sorted({*entry.groups, group})))
+            entry = found.get(principal_key(arn), AccessEntry(arn))
+            found[principal_key(arn)] = AccessEntry(entry.arn, entry.admin, tuple(sorted({*entry.groups, group})))
     return {key: entry for key, entry in found.items() if key != creator}

@@ -12,7 +12,7 @@ EBS_SERVICE_ACCOUNT = "ebs-csi-controller-sa"
 BEFORE_NODES = ("vpc-cni", "kube-proxy", "eks-pod-identity-agent")
 
 
-def configuration(addon: str, tags: Mapping[str, str], *, one_node: bool = False, policies: bool = True) -> str | None:
+def configuration(addon: str, tags: Mapping[str, str], *, one_node: bool, policies: bool) -> str | None:
     # Both Deployments already tolerate the system taint. On a pool's node they would keep it from ever being empty.
     system = {names.CLASS_LABEL: names.SYSTEM_CLASS}
     values: dict[str, Any] = {

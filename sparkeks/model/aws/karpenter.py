@@ -15,7 +15,7 @@ EMPTY_NODE_WAIT = "2m"
 SPOT_NOTICE = "2m"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class NodeSite:
     """Where nodes start, and as whom."""
 

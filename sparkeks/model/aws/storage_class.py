@@ -8,7 +8,7 @@ SCRATCH_TAG = "sparkeks/scratch-of"
 KEEP_TAG = "sparkeks/keep"
 
 
-def storage_class(owner: str, kms_key: str | None = None) -> dict[str, Any]:
+def storage_class(owner: str, kms_key: str | None) -> dict[str, Any]:
     parameters = {"type": "gp3", "encrypted": "true", "tagSpecification_1": f"{SCRATCH_TAG}={owner}"}
     return {
         "provisioner": "ebs.csi.aws.com",

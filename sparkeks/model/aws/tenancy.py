@@ -38,7 +38,7 @@ def capacity_rules() -> list[Any]:
     return [_rule("", ["nodes"], _READ), _rule("karpenter.sh", ["nodeclaims", "nodepools"], _READ)]
 
 
-def network_policy(prometheus_namespace: str = names.MONITORING_NAMESPACE) -> Any:
+def network_policy(prometheus_namespace: str) -> Any:
     visitors = [prometheus_namespace, *(pins.CHARTS[chart].namespace for chart in _VISITORS)]
     named = {"key": "kubernetes.io/metadata.name", "operator": "In", "values": visitors}
     return {

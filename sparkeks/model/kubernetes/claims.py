@@ -64,15 +64,15 @@ def claims(stack: Stack) -> list[str]:
     teams = [team.name for team in stack.teams]
     namespaces = {*teams, *map(names.history_namespace, teams), names.DISPATCHER_NAMESPACE}
     namespaces |= {chart_namespace(stack, chart) for chart in stack.charts} - {"kube-system"}
-    namespaces |= {stack.own(names.MONITORING_NAMESPACE)} if stack.settings.monitoring.enabled else set()
+    namespaces |= {stack.prefixed_if_shared(names.MONITORING_NAMESPACE)} if stack.settings.monitoring.enabled else set()
     namespaces |= {names.WARM_NAMESPACE for pool in stack.pools if pool.warm}
     pools = [pool.karpenter_name for pool in stack.pools if stack.settings.autoscaler == "karpenter"]
     return [
         *(f"Namespace/{name}" for name in sorted(namespaces)),
         *(f"chart/{chart}" for chart in stack.charts),
         *(f"{kind}/{name}" for kind in ("NodePool", "EC2NodeClass") for name in pools),
-        f"StorageClass/{stack.own(names.STORAGE_CLASS)}",
-        *([f"IngressClass/{stack.own(INGRESS_CLASS)}"] if stack.settings.ingress else []),
+        f"StorageClass/{stack.prefixed_if_shared(names.STORAGE_CLASS)}",
+        *([f"IngressClass/{stack.prefixed_if_shared(INGRESS_CLASS)}"] if stack.settings.ingress else []),
     ]
 
 

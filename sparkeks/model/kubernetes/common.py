@@ -21,9 +21,9 @@ CONFINED: Values = {
 }
 
 
-def on_system_nodes(stack: Stack | None = None) -> Values:
+def on_system_nodes(stack: Stack) -> Values:
     """On an existing cluster, the pools' taint keeps these pods on the cluster's own nodes."""
-    if stack and (existing := stack.existing):
+    if existing := stack.existing:
         return {
             "nodeSelector": dict(existing.node_selector),
             "tolerations": [toleration.manifest() for toleration in existing.tolerations],

@@ -7,7 +7,6 @@ from sparkeks.model.aws.iam import Scope, Statement
 from sparkeks.model.kubernetes import system
 from sparkeks.model.kubernetes.common import CONFINED, Values, merge, on_system_nodes, resources
 from sparkeks.model.platform import Team
-from sparkeks.model.runtime import Runtime
 from sparkeks.model.stack import Stack
 
 LABELS = {"app.kubernetes.io/name": names.HISTORY_SERVER}
@@ -34,9 +33,8 @@ def placement(stack: Stack) -> Values:
     return merge(on_system_nodes(stack), {"nodeSelector": arch})
 
 
-def deployment_spec(
-    team: Team, spark_image: str, bucket: str, region: str, runtime: Runtime, placement: Values | None = None
-) -> Values:
+def deployment_spec(stack: Stack, team: Team, spark_image: str, bucket: str) -> Values:
+    credentials = buckets.CREDENTIALS_PROVIDERS[stack.history_runtime.sdk_generation]
     conf = {
         "spark.history.fs.logDirectory": f"s3a://{bucket}/{event_log_prefix(team)}",
         # Each round lists the folder of every job.
@@ -45,8 +43,8 @@ def deployment_spec(
         "spark.history.store.path": "/tmp/store",
         "spark.history.store.maxDiskUsage": "2g",
         "spark.history.retainedApplications": "10",
-        "spark.hadoop.fs.s3a.aws.credentials.provider": buckets.CREDENTIALS_PROVIDERS[runtime.sdk_generation],
-        "spark.hadoop.fs.s3a.endpoint.region": region,
+        "spark.hadoop.fs.s3a.aws.credentials.provider": credentials,
+        "spark.hadoop.fs.s3a.endpoint.region": stack.region,
     }
     probe = {"httpGet": {"path": "/api/v1/version", "port": "http"}, "timeoutSeconds": 10}
     container = {
@@ -65,7 +63,7 @@ def deployment_spec(
         "volumeMounts": [{"name": "tmp", "mountPath": "/tmp"}],
     }
     pod = {
-        **(placement or on_system_nodes()),
+        **placement(stack),
         "serviceAccountName": names.HISTORY_SERVER,
         # Pod Identity mounts a token of its own.
         "automountServiceAccountToken": False,

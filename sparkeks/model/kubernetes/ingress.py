@@ -74,7 +74,7 @@ def nginx_values(stack: Stack, ingress: IngressSettings) -> Values:
     controller = {
         **on_system_nodes(stack),
         "replicaCount": system.REPLICAS,
-        **({"ingressClass": {"name": stack.own(INGRESS_CLASS)}} if stack.existing else {}),
+        **({"ingressClass": {"name": stack.prefixed_if_shared(INGRESS_CLASS)}} if stack.existing else {}),
         "topologySpreadConstraints": [
             {**spread, "labelSelector": {"matchLabels": {"app.kubernetes.io/name": "nginx-ingress"}}}
         ],
@@ -130,7 +130,7 @@ def binding_spec(target_group_arn: str, vpc_id: str) -> Values:
     }
 
 
-def route_spec(host: str, service: str, port: int, ingress_class: str = INGRESS_CLASS) -> Values:
+def route_spec(host: str, service: str, port: int, ingress_class: str) -> Values:
     """The spec of an Ingress that gives a Service a host of its own."""
     path = {"path": "/", "pathType": "Prefix", "backend": {"service": {"name": service, "port": {"number": port}}}}
     return {"ingressClassName": ingress_class, "rules": [{"host": host, "http": {"paths": [path]}}]}

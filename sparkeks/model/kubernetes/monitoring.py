@@ -134,7 +134,7 @@ def _grafana(stack: Stack, workspace_url: str | None) -> Values:
         # By default it may read every Secret in the cluster, and shows any team's ConfigMap as a dashboard.
         "rbac": {"namespaced": True},
         "sidecar": {
-            "dashboards": {"searchNamespace": stack.own(names.MONITORING_NAMESPACE)},
+            "dashboards": {"searchNamespace": stack.prefixed_if_shared(names.MONITORING_NAMESPACE)},
             "resources": resources(system.GRAFANA_SIDECAR, limit_mib=256),
         },
         "testFramework": {"enabled": False},

@@ -12,13 +12,13 @@ NGINX = pins.CHARTS["nginx-ingress"].namespace
 
 def chart_namespace(stack: Stack, chart: str) -> str:
     namespace = pins.CHARTS[chart].namespace
-    return stack.own(namespace) if namespace == names.MONITORING_NAMESPACE else namespace
+    return stack.prefixed_if_shared(namespace) if namespace == names.MONITORING_NAMESPACE else namespace
 
 
 def prometheus_namespace(stack: Stack) -> str:
     """Of the Prometheus that scrapes the platform."""
     theirs = stack.existing and stack.existing.prometheus
-    return theirs.namespace if theirs else stack.own(names.MONITORING_NAMESPACE)
+    return theirs.namespace if theirs else stack.prefixed_if_shared(names.MONITORING_NAMESPACE)
 
 
 def peer(namespace: str) -> Values:

@@ -54,7 +54,11 @@ def values(stack: Stack) -> Values:
         # covers, and the operator stops following a job whose Ingress it cannot create. The id always fits.
         scheme = "https" if ingress.certificate_arn else "http"
         address = f"{scheme}://{{{{$appId}}}}.{ingress.domain}"
-        controller["uiIngress"] = {"enable": True, "urlFormat": address, "ingressClassName": stack.own(INGRESS_CLASS)}
+        controller["uiIngress"] = {
+            "enable": True,
+            "urlFormat": address,
+            "ingressClassName": stack.prefixed_if_shared(INGRESS_CLASS),
+        }
     return {
         "controller": controller,
         "webhook": {**placed, "resources": resources(system.SPARK_WEBHOOK, limit_mib=512)},

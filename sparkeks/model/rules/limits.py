@@ -115,7 +115,7 @@ def check_config_maps(stack: Stack) -> Iterator[Problem]:
     """Both list every instance type of every pool."""
     types = [instance.name for pool in stack.pools for instance in pool.instance_types]
     zones = {f"{stack.region}{index}": types for index in range(stack.settings.network.zone_count)}
-    platform = stack.platform("", "", "", zones)
+    platform = stack.platform("", dict.fromkeys(stack.built_images, ""), zones)
     largest = max(platform.teams, key=lambda team: len(team.model_dump_json()), default=None)
     sizes = {
         "a team's": len(platform.share(largest.name if largest else "").model_dump_json()),

@@ -181,7 +181,7 @@ def _teams(stack: Stack) -> Iterator[Problem]:
         yield Problem(("teams",), "no-teams", "the stack has no team, so no job could run", fix)
     taken = {"default", "root", names.DISPATCHER_NAMESPACE, *(chart.namespace for chart in pins.CHARTS.values())}
     taken |= {names.WARM_NAMESPACE for pool in stack.pools if pool.warm}
-    taken.add(stack.own(names.MONITORING_NAMESPACE))
+    taken.add(stack.prefixed_if_shared(names.MONITORING_NAMESPACE))
     taken.update(map(names.history_namespace, stack.settings.teams))
     for name in stack.settings.teams:
         if name in taken or name.startswith(("kube-", "history-")):

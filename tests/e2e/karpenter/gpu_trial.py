@@ -9,6 +9,7 @@ from sparkeks.model.pools import PoolSpec
 from sparkeks.sandbox.cloud.api import RESERVATION_TAG
 from tests.e2e.karpenter import trial
 from tests.jobs.support import flagged
+from tests.projects import deployed_platform
 
 UNSIZED = {"executor": {"cores": None, "memory": None}}
 
@@ -27,7 +28,7 @@ def main(built):
         "shared": PoolSpec.model_validate(whole | {"timeSlices": 4, "limits": {"cpu": 512, "gpus": 64}}),
     }
     stack = replace(trial.stack, pool_specs={**trial.stack.pool_specs, **pools})
-    platform = stack.platform("bucket", "cpu:1", "gpu:1", trial.offerings())
+    platform = deployed_platform(stack, trial.offerings())
 
     def compare(executors, **flags):
         return trial.compare(flagged(platform, UNSIZED, executors=executors, **flags))

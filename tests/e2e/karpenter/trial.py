@@ -24,6 +24,7 @@ from sparkeks.sandbox.process import wait_until
 from tests.e2e.karpenter import cases
 from tests.e2e.karpenter.controller import start_karpenter
 from tests.jobs.support import GPU, reviewed, spec_of, task_groups
+from tests.projects import deployed_platform
 
 SHAPES = 50
 # Karpenter tries waiting pods again every 10 s.
@@ -46,7 +47,12 @@ def create_cloud():
     role = iam.create_role(RoleName="nodes", AssumeRolePolicyDocument="{}")["Role"]["Arn"]
     iam.create_instance_profile(InstanceProfileName="nodes")
     made = cluster.aws("eks").create_cluster(name=cluster.name, roleArn=role, resourcesVpcConfig={"subnetIds": subnets})
-    return karpenter.NodeSite(subnets, made["cluster"]["resourcesVpcConfig"]["clusterSecurityGroupId"], "nodes", {})
+    return karpenter.NodeSite(
+        subnet_ids=subnets,
+        security_group_id=made["cluster"]["resourcesVpcConfig"]["clusterSecurityGroupId"],
+        instance_profile="nodes",
+        tags={},
+    )
 
 
 def offerings():
@@ -262,15 +268,15 @@ def karpenter_for(stack, built):
 
 
 def main(built):
-    deployment = ("bucket", "cpu:1", "gpu:1", offerings())
-    platform = stack.platform(*deployment)
+    offered = offerings()
+    platform = deployed_platform(stack, offered)
     with karpenter_for(stack, built):
         seen = {"life_cycle": life_cycle(platform), "cases": {}}
         seen["shapes"] = [compare(job) for job in islice(cases.seeded(platform), SHAPES)]
         for name, case in (cases.CASES | {"shared-node": cases.SHARED_NODE}).items():
             changed = case.stack(stack)
             change_pools(changed)
-            seen["cases"][name] = compare(reviewed(changed.platform(*deployment), *case.patches))
+            seen["cases"][name] = compare(reviewed(deployed_platform(changed, offered), *case.patches))
         change_pools(stack)
         seen["followers"] = followers(platform)
         Path("seen.json").write_text(json.dumps(seen))

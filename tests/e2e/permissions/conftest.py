@@ -28,7 +28,9 @@ def role(team):
 
     policies, trust = team_role.policies(cloud, team), iam.pod_trust(cloud.cluster_name, team.name, "spark")
     further = {key: completed(policy) for key, policy in policies.managed.items()}
-    return Role(team.name, RoleArgs(cloud, team.name, trust, completed(policies.inline), (), team.policies, further))
+    arns = {f"-{index}": arn for index, arn in enumerate(team.policies)}
+    args = RoleArgs(cloud, team.name, trust, completed(policies.inline), policy_arns=arns, further_statements=further)
+    return Role(team.name, args)
 
 
 pulumi.export("bucketName", storage.bucket_name)

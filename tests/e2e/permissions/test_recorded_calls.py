@@ -16,6 +16,7 @@ from sparkeks.sandbox.cloud.api import POD_SESSION
 from tests.components.large import long_grants, sso_members
 from tests.e2e.permissions.judge import judge, recorded_calls
 from tests.e2e.permissions.members import create_member, member_arn
+from tests.projects import deployed_platform
 
 ANA, ZOE, LAKE = member_arn("ana"), member_arn("zoe", "user"), member_arn("lake")
 # Ana's team is in the bucket policy. These fill it, so Zoe's is not.
@@ -49,7 +50,7 @@ def pod_of(dev, team):
 
 def upload_code(dev, team, keys, tmp_path):
     """As `submit` does, signed in with these keys."""
-    platform = dev.stack.platform(dev.outputs["bucketName"], "image", None, {})
+    platform = deployed_platform(dev.stack, {}, dev.outputs["bucketName"])
     own = platform.team(team).model_copy(update={"member_role": dev.outputs["memberRoleArns"][team]})
     platform = platform.model_copy(update={"teams": (own,)})
     user = {"exec": {"env": [{"name": name, "value": value} for name, value in keys.items()]}}

@@ -19,8 +19,28 @@ class Graph:
 
     def __init__(self, stack):
         def program():
-            cloud = Cloud(stack.cluster_name, stack.region, "111122223333", "aws", "amazonaws.com", tags={"a": "b"})
-            cluster = ClusterRef(cloud, stack.cluster_name, "vpc-1", k8s.Provider("cluster"))
+            cloud = Cloud(
+                stack.cluster_name,
+                stack.region,
+                "111122223333",
+                "aws",
+                "amazonaws.com",
+                caller_arn="",
+                tags={"a": "b"},
+                permissions_boundary=None,
+                login={},
+            )
+            cluster = ClusterRef(
+                cloud=cloud,
+                name=stack.cluster_name,
+                vpc_id="vpc-1",
+                provider=k8s.Provider("cluster"),
+                ready=(),
+                storage=(),
+                network_policies=True,
+                prometheus_namespace="monitoring",
+                ingress_class="nginx",
+            )
             args = WorkloadsArgs(stack, cluster, "spark:1", "bucket", [], [], ["public"], ["private"], "sg-nodes")
             for key, value in Workloads("spark", args).outputs.items():
                 pulumi.export(key, value)
