@@ -61,7 +61,7 @@ class NodeGroupsArgs:
 
 
 class NodeGroups(pulumi.ComponentResource):
-    """A group for each pool, shape and zone: the autoscaler cannot choose a zone within a group."""
+    """A managed node group for each pool, shape and zone. The autoscaler cannot choose a zone within a group."""
 
     def __init__(self, name: str, args: NodeGroupsArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("sparkeks:index:NodeGroups", name, None, opts)
@@ -81,7 +81,7 @@ class NodeGroups(pulumi.ComponentResource):
     def _template(
         self, name: str, pool: Pool, shape: node_groups.Shape | None = None
     ) -> aws.eks.NodeGroupLaunchTemplateArgs:
-        """With an AMI of the pool's own, each shape needs a template, whose user data sets the nodes' labels."""
+        """Create a launch template. With a custom AMI each shape needs one, since its user data sets the labels."""
         cloud, stack = self._args.cluster.cloud, self._args.stack
         release = stack.settings.cluster.ami_release
         user_data: pulumi.Input[str] | None = pool_user_data(pool, release)
@@ -156,5 +156,5 @@ class NodeGroups(pulumi.ComponentResource):
 
 
 def _constant(word: str) -> str:
-    """`NoSchedule` and `on-demand` as EKS spells them."""
+    """Convert a word such as `NoSchedule` or `on-demand` to EKS's spelling, `NO_SCHEDULE` or `ON_DEMAND`."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", word).upper()

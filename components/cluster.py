@@ -158,7 +158,7 @@ def kubernetes_provider(
 def scratch_storage_class(
     owner: pulumi.Resource, name: str, class_name: str, cloud: Cloud, provider: k8s.Provider, *after: pulumi.Resource
 ) -> k8s.storage.v1.StorageClass:
-    """The default class, unless the cluster is someone else's."""
+    """Create the gp3 StorageClass. It is the cluster's default unless the stack is on an existing cluster."""
     default = {} if cloud.existing_cluster else {"storageclass.kubernetes.io/is-default-class": "true"}
     spec = storage_class(cloud.owner, cloud.kms_key)
     return k8s.storage.v1.StorageClass(

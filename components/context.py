@@ -1,4 +1,4 @@
-"""What components are told about the account and the cluster that they build in."""
+"""The account and the cluster that the components build in, and helpers for Pulumi Outputs."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,7 @@ from sparkeks.model.settings import StorageSettings
 
 @dataclass(frozen=True, kw_only=True)
 class Cloud(Scope):
-    """The account, region and house rules. Plain values, known before anything is created."""
+    """The AWS account and region, with the tags and permissions boundary that the stack's resources get."""
 
     caller_arn: str
     tags: Mapping[str, str]
@@ -38,7 +38,7 @@ class Cloud(Scope):
         existing_cluster: str | None = None,
         kms_key: pulumi.Input[str] | None = None,
     ) -> "Cloud":
-        """Asks the AWS provider of `parent`. Give `login` where that provider is not set up by `aws:*` settings."""
+        """Look up the account with `parent`'s AWS provider. Pass `login` if `aws:*` settings do not configure it."""
         opts = pulumi.InvokeOptions(parent=parent)
         partition = aws.get_partition(opts=opts)
         caller = aws.get_caller_identity(opts=opts)
@@ -63,13 +63,13 @@ class Cloud(Scope):
         )
 
     def named(self, name: str) -> dict[str, str]:
-        """The tags, with the `Name` that the console shows."""
+        """Return the tags, with the `Name` that the AWS console shows."""
         return {**self.tags, "Name": f"{self.cluster_name}-{name}"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class ClusterRef:
-    """A running cluster. `Cluster.ref` is one; build your own to put a component on a cluster of yours."""
+    """A running cluster, as the `ref` of a `Cluster` or a `SharedCluster` describes it."""
 
     cloud: Cloud
     # An Output, so that whatever uses it waits for the cluster. The plain name is `cloud.eks_name`.
@@ -86,20 +86,20 @@ class ClusterRef:
     ingress_class: str
 
     def options(self, parent: pulumi.Resource, *after: pulumi.Resource, pods: bool = True) -> pulumi.ResourceOptions:
-        """Options for a Kubernetes resource. With `pods=False` it does not wait for nodes."""
+        """Return the options for a Kubernetes resource. With `pods=False` it does not wait for nodes."""
         return pulumi.ResourceOptions(
             parent=parent, provider=self.provider, depends_on=[*(self.ready if pods else ()), *after]
         )
 
 
 def after(value: pulumi.Input[str], resources: Sequence[pulumi.CustomResource]) -> pulumi.Output[str]:
-    """The value, such that whatever uses it also depends on the resources."""
+    """Return the value as an Output that depends on the resources."""
     # URNs are known in a preview, so a new or changed resource does not make the value unknown.
     return pulumi.Output.all(value, *(resource.urn for resource in resources)).apply(lambda all_: str(all_[0]))
 
 
 def resolved(value: Any) -> pulumi.Output[Any]:
-    """Plain data or an Output of it, with the real value wherever a setting that is an Output left its token."""
+    """Return the data with the real value of each setting that is an Output in place of that setting's token."""
 
     def fill(known: Any) -> Any:
         text = json.dumps(known)
@@ -120,12 +120,12 @@ def resolved(value: Any) -> pulumi.Output[Any]:
 
 
 def resolved_list(ids: Sequence[str]) -> pulumi.Output[list[str]]:
-    """For ids, of which any may be an Output of one id or of several."""
+    """Resolve a list of ids. Each item may be the token of an Output of one id or of a list of ids."""
     return resolved(list(ids)).apply(lambda known: [id_ for each in known for id_ in each.split(",") if id_])
 
 
 def refusal(message: str, fix: str) -> pulumi.RunError:
-    """An error that the engine prints without a traceback."""
+    """Return an error that Pulumi prints without a traceback."""
     return pulumi.RunError(str(UserError(message, fix)).removeprefix("error: "))
 
 

@@ -33,7 +33,7 @@ class ControlPlaneArgs:
 def kubeconfigs(
     cloud: Cloud, endpoint: pulumi.Input[str], authority: pulumi.Input[str]
 ) -> tuple[pulumi.Output[str], pulumi.Output[str]]:
-    """One for users, and one for the Kubernetes provider, which also holds the stack's own access keys."""
+    """Return the users' kubeconfig and the Kubernetes provider's. Only the second has the stack's access keys."""
 
     def config(login: Mapping[str, object]) -> pulumi.Output[str]:
         return pulumi.Output.all(endpoint, authority, dict(login)).apply(lambda part: kubeconfig(cloud.eks_name, *part))
@@ -44,7 +44,7 @@ def kubeconfigs(
 def join_details(
     cloud: Cloud, endpoint: pulumi.Input[str], authority: pulumi.Input[str], service_cidr: str
 ) -> pulumi.Output[dict[str, str]]:
-    """What nodeadm needs to join the cluster."""
+    """Return the `cluster` section of a NodeConfig, with which nodeadm joins the cluster."""
     return pulumi.Output.all(
         name=cloud.eks_name, apiServerEndpoint=endpoint, certificateAuthority=authority, cidr=service_cidr
     )
@@ -141,7 +141,7 @@ class ControlPlane(pulumi.ComponentResource):
         self.register_outputs({"name": self.cluster_name, "endpoint": self.endpoint})
 
     def _inspect(self, cloud: Cloud, version: str) -> str:
-        """Refuses a version that the live cluster cannot move to, and returns the cluster's creator."""
+        """Refuse a version that the live cluster cannot move to, and return the cluster's creator."""
         opts, caller = pulumi.InvokeOptions(parent=self), access.principal_key(cloud.caller_arn)
         if cloud.cluster_name not in (aws.eks.get_clusters(opts=opts).names or ()):
             return caller
@@ -155,7 +155,7 @@ class ControlPlane(pulumi.ComponentResource):
         return live.tags[CREATOR_TAG]
 
     def _grant_access(self, name: str, args: ControlPlaneArgs, creator: str) -> list[pulumi.Resource]:
-        """Returns what makes the administrators' access."""
+        """Create the access entries, and return the policy associations of the administrators."""
         cloud, admins = args.cloud, []
         for key, wanted in access.entries(args.settings.admins, args.groups, creator).items():
             entry = aws.eks.AccessEntry(

@@ -51,7 +51,7 @@ class Dispatcher(pulumi.ComponentResource):
                 opts=cluster.options(self, role, pods=False),
             ),
             self._grant(name, home, dispatcher.OWN_RULES, early),
-            # This and each team's ConfigMap are made here, since the right to create cannot be limited to one name.
+            # Pulumi creates the Lease and the teams' ConfigMaps, since RBAC cannot limit `create` to one name.
             k8s.coordination.v1.Lease(name, metadata=metadata, opts=early),
             k8s.core.v1.ConfigMap(
                 name,

@@ -1,4 +1,4 @@
-"""A cluster that the stack did not create: what it looks up there, and the little that it adds."""
+"""Looks up an EKS cluster that the stack did not create, and adds what the platform needs to it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ from .site import in_vpc
 
 
 def on_existing_cluster(stack: Stack, parent: pulumi.Resource | None = None) -> Stack:
-    """The stack with the cluster's Kubernetes version and, unless it names its own, the cluster's subnets."""
+    """Return the stack with the cluster's Kubernetes version and, unless it names a VPC, the cluster's subnets."""
     opts, name = pulumi.InvokeOptions(parent=parent), stack.eks_name
     if name not in (listed := aws.eks.get_clusters(opts=opts).names or ()):
         fix = f"correct `cluster.existing.name` or aws:region; the clusters there are: {', '.join(listed) or 'none'}"
@@ -64,7 +64,7 @@ class SharedClusterArgs:
 
 
 class SharedCluster(pulumi.ComponentResource):
-    """Takes the place of `Cluster`. It changes nothing that the cluster already has."""
+    """An existing cluster, in place of `Cluster`. It changes nothing that the cluster already has."""
 
     def __init__(self, name: str, args: SharedClusterArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("sparkeks:index:SharedCluster", name, None, opts)

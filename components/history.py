@@ -31,7 +31,7 @@ class HistoryServerArgs:
 
 
 class HistoryServer(pulumi.ComponentResource):
-    """In a namespace of its own: a team may change the pods in its namespace, and this one runs on a system node."""
+    """The server runs on a system node, so it has a namespace of its own, where the team cannot change pods."""
 
     def __init__(self, name: str, args: HistoryServerArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("sparkeks:index:HistoryServer", name, None, opts)

@@ -86,7 +86,7 @@ class PodRoleArgs:
 
 
 class PodRole(pulumi.ComponentResource):
-    """A role for one service account, by Pod Identity. Credentials reach only pods created later, so depend on it."""
+    """A Pod Identity role for one service account. Pods must depend on it: earlier ones get no credentials."""
 
     def __init__(self, name: str, args: PodRoleArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("sparkeks:index:PodRole", name, None, opts)

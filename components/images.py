@@ -105,7 +105,7 @@ class Images(pulumi.ComponentResource):
         return ImageBuild(name, cloud.login, project.name, addresses, after)
 
     def _source(self, name: str, args: ImagesArgs) -> aws.s3.BucketObjectv2:
-        """In a bucket of its own: the data bucket may outlive the stack, and teams can write to it."""
+        """Upload the build's source to a bucket of its own. Teams can write to the data bucket, which may be kept."""
         cloud, child = args.cloud, pulumi.ResourceOptions(parent=self)
         bucket = aws.s3.Bucket(
             name,

@@ -59,10 +59,8 @@ class WebIngress(pulumi.ComponentResource):
                 },
                 opts=cluster.options(self, needs, pods=False),
             )
-        values_of_nginx = ingress.nginx_values(stack, settings)
-        nginx = install_chart(
-            self, f"{name}-nginx", "nginx-ingress", values_of_nginx, stack, cluster, needs, skip_crds=True
-        )
+        values = ingress.nginx_values(stack, settings)
+        nginx = install_chart(self, f"{name}-nginx", "nginx-ingress", values, stack, cluster, needs, skip_crds=True)
 
         k8s.apiextensions.CustomResource(
             name,
@@ -117,7 +115,7 @@ class WebIngress(pulumi.ComponentResource):
                     opts=child,
                 )
 
-        # Pulumi's own names would pass the 32 characters that these two may have.
+        # Pulumi's generated names would exceed the 32 characters that these two may have.
         balancer = aws.lb.LoadBalancer(
             name,
             name_prefix="spark-",
@@ -179,7 +177,7 @@ def add_route(
     port: int,
     *after: pulumi.Resource,
 ) -> k8s.networking.v1.Ingress:
-    """Gives a Service a host of its own."""
+    """Create an Ingress that routes a host name to a Service."""
     return k8s.networking.v1.Ingress(
         name,
         # Pulumi would wait for an address in its status, which NGINX does not know.

@@ -33,13 +33,13 @@ class KarpenterArgs:
 
 
 class Karpenter(pulumi.ComponentResource):
-    """On a cluster that has its own Karpenter, only the nodes' role and instance profile."""
+    """The nodes' role and instance profile, and the controller unless the cluster has its own."""
 
     def __init__(self, name: str, args: KarpenterArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("sparkeks:index:Karpenter", name, None, opts)
         stack, cloud, child = args.stack, args.cluster.cloud, pulumi.ResourceOptions(parent=self)
         role_arn = self._node_role(name, args)
-        # A profile of Karpenter's own making could outlive it, and block the role's deletion.
+        # An instance profile that Karpenter created could outlive it, and block the role's deletion.
         profile = aws.iam.InstanceProfile(
             f"{name}-nodes",
             name_prefix=f"{cloud.cluster_name}-karpenter-",
@@ -55,12 +55,12 @@ class Karpenter(pulumi.ComponentResource):
         self.register_outputs({"instanceProfile": self.instance_profile})
 
     def _node_role(self, name: str, args: KarpenterArgs) -> pulumi.Input[str]:
-        """Returns its ARN."""
+        """Create the nodes' role unless the settings name one, and return its ARN."""
         cloud, existing = args.cluster.cloud, args.stack.existing
         self.node_role: Role | None = None
         if existing and existing.node_role:
             return existing.node_role
-        # Not the node groups' role: EKS owns that one's access entry, and removes it with the last group.
+        # The node groups' role will not do: EKS owns its access entry, and removes it with the last group.
         self.node_role = node_role(self, f"{name}-nodes", cloud, "karpenter-nodes", args.stack.settings.image.mirror)
         aws.eks.AccessEntry(
             f"{name}-nodes",

@@ -1,4 +1,4 @@
-"""Metrics: Prometheus, Grafana, GPU metrics, Amazon Managed Prometheus and metrics-server."""
+"""Metrics and logs: Prometheus, Grafana, GPU metrics, Amazon Managed Prometheus, metrics-server and Fluent Bit."""
 
 import json
 
@@ -22,7 +22,7 @@ from .release import ChartArgs, install_chart, platform_namespace
 
 
 class MetricsServer(pulumi.ComponentResource):
-    """What `kubectl top` asks."""
+    """The Kubernetes metrics API, which `kubectl top` reads."""
 
     def __init__(self, name: str, args: ChartArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("sparkeks:index:MetricsServer", name, None, opts)
@@ -34,7 +34,7 @@ class MetricsServer(pulumi.ComponentResource):
 class Monitoring(pulumi.ComponentResource):
     """Prometheus and Grafana, with what they scrape, show and alert on. Nothing else waits for it.
 
-    On a cluster that has its own Prometheus, only the monitors, alerts, dashboards and GPU metrics.
+    On a cluster that has its own Prometheus, it creates only the monitors, alerts, dashboards and GPU metrics.
     """
 
     def __init__(self, name: str, args: ChartArgs, opts: pulumi.ResourceOptions | None = None) -> None:
@@ -98,7 +98,7 @@ class Monitoring(pulumi.ComponentResource):
         return release
 
     def _workspace(self, name: str, cluster: ClusterRef) -> list[PodRole]:
-        """The workspace's endpoint, and the roles by which Prometheus writes to it and Grafana reads it."""
+        """Create the workspace, and return the roles with which Prometheus writes to it and Grafana reads it."""
         cloud, child = cluster.cloud, pulumi.ResourceOptions(parent=self)
         workspace = aws.amp.Workspace(name, alias=cloud.cluster_name, tags=cloud.tags, opts=child)
         self.workspace_url = workspace.prometheus_endpoint
@@ -116,7 +116,7 @@ class Monitoring(pulumi.ComponentResource):
 
 
 class PodLogs(pulumi.ComponentResource):
-    """Fluent Bit on every node. Each team has a log group, so that IAM can keep the others out of it."""
+    """Fluent Bit, which sends pod logs to CloudWatch. Each team has a log group, so IAM can keep others out."""
 
     def __init__(self, name: str, args: ChartArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("sparkeks:index:PodLogs", name, None, opts)

@@ -40,7 +40,7 @@ class NetworkRef:
 
 
 class Network(pulumi.ComponentResource):
-    """Each list of ids is a plain list, unless the settings give the VPC or its subnets as Outputs."""
+    """A VPC and its subnets. The lists of ids are Outputs only if the settings give the VPC or subnets as Outputs."""
 
     vpc_id: pulumi.Input[str]
     cidrs: Ids

@@ -1,4 +1,4 @@
-"""What the system nodes, Karpenter's nodes and the pools' node groups have in common."""
+"""The IAM role, launch template, KMS grant and AMI release of nodes."""
 
 import base64
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ from sparkeks.providers.service_role import ServiceRole, ServiceRoleProvider
 from .context import Cloud, resolved
 from .iam import Role, RoleArgs, aws_managed
 
-# Only pods on the host's network can use these: the metadata's hop limit keeps the role from all others.
+# Only pods on the host's network can use these: the IMDS hop limit keeps other pods from the node's role.
 NODE_POLICIES = (
     "AmazonEKSWorkerNodePolicy",
     "AmazonEKS_CNI_Policy",
@@ -26,7 +26,7 @@ _SERVICE_ROLES = {"autoscaling": "AWSServiceRoleForAutoScaling", "spot": "AWSSer
 
 
 def node_role(owner: pulumi.Resource, name: str, cloud: Cloud, purpose: str, mirror: str | None) -> Role:
-    """`mirror` is the stack's `image.mirror`."""
+    """Create an IAM role for nodes. `mirror` is the stack's `image.mirror`."""
     trust = iam.service_trust("ec2.amazonaws.com.cn" if cloud.partition == "aws-cn" else "ec2.amazonaws.com")
     managed = aws_managed(cloud, *NODE_POLICIES)
     args = RoleArgs(cloud, purpose, trust, ecr.mirror_statements(cloud, mirror) or None, policy_arns=managed)
@@ -44,7 +44,7 @@ def launch_template(
     ami: str | None = None,
     security_group_ids: Sequence[str] = (),
 ) -> aws.eks.NodeGroupLaunchTemplateArgs:
-    """Without an AMI, EKS adds its own bootstrap settings; without security groups, the cluster's group."""
+    """Create a node group's launch template. EKS supplies the AMI and the security group where none is given."""
     root = aws.ec2.LaunchTemplateBlockDeviceMappingEbsArgs(
         volume_size=disk_gib,
         volume_type="gp3",
@@ -75,7 +75,7 @@ def launch_template(
 
 
 def volume_key_grant(owner: pulumi.Resource, name: str, cloud: Cloud, purpose: str) -> list[pulumi.Resource]:
-    """Lets `autoscaling` or `spot` use the stack's key. They act as service-linked roles, which take no policy."""
+    """Grant the stack's KMS key to the service-linked role of `autoscaling` or `spot`, which takes no policy."""
     if not cloud.kms_key:
         return []
     service, role = f"{purpose}.amazonaws.com", _SERVICE_ROLES[purpose]
@@ -92,7 +92,7 @@ def volume_key_grant(owner: pulumi.Resource, name: str, cloud: Cloud, purpose: s
 
 
 def release_version(owner: pulumi.Resource, settings: ClusterSettings) -> str | None:
-    """The AMI release as managed node groups spell it. None leaves the choice to EKS."""
+    """Return the AMI release as managed node groups spell it, or None to leave the choice to EKS."""
     if settings.ami_release == "latest":
         return None
     if settings.ami_release == pins.AMI_RELEASE and settings.version in pins.AMI_KUBELETS:

@@ -37,7 +37,7 @@ from .workloads import Workloads, WorkloadsArgs
 
 
 def current_stack(project: Path) -> Stack:
-    """The stack that Pulumi is running, from its configuration and the project's `nodepools/`."""
+    """Load the stack that Pulumi is running, from its configuration and the project's `nodepools/`."""
     try:
         stack = load_stack(project.resolve(), pulumi.get_stack(), get_config_env())
     except UserError as error:
@@ -48,7 +48,7 @@ def current_stack(project: Path) -> Stack:
 
 
 def _checked(stack: Stack) -> Stack:
-    """A stack that a program built has not been through the rules that reading one from files applies."""
+    """Complete and check the stack. One that a program built has not been through the rules for stack files."""
     try:
         stack = stack.completed()
     except ValidationError as error:
@@ -181,11 +181,11 @@ class SparkPlatform(pulumi.ComponentResource):
         self.register_outputs({"bucketName": self.bucket_name, "clusterName": ref.name})
 
     def _pools(self, name: str, stack: Stack, site: Site, opts: pulumi.ResourceOptions) -> list[pulumi.Resource]:
-        """Returns what must outlive the teams' jobs."""
+        """Create the autoscaler and the pools, and return the resources that must outlive the teams' jobs."""
         cluster, ref = self.cluster, self.cluster.ref
 
         def gate(*controller: pulumi.Resource) -> list[pulumi.Resource]:
-            """Holds the controllers, the system nodes and the network until all that they started has gone."""
+            """On destroy, wait for instances, volumes and load balancers to be deleted before their controllers."""
             props = {"cluster": ref.cloud.cluster_name, "login": dict(ref.cloud.login)}
             props |= {"owner": ref.cloud.owner} if stack.existing else {}
             held = pulumi.ResourceOptions(parent=self, depends_on=[*controller, *ref.ready, *ref.storage])

@@ -22,7 +22,7 @@ _TIMEOUT_SECONDS = 900
 
 @dataclass(frozen=True)
 class ChartArgs:
-    """For a component that follows from the stack's settings alone."""
+    """The arguments of a component that needs only the stack's settings and the cluster."""
 
     stack: Stack
     cluster: ClusterRef
@@ -39,7 +39,7 @@ def install_chart(
     pods: bool = True,
     skip_crds: bool = False,
 ) -> k8s.helm.v3.Release:
-    """Installs one of `pins.CHARTS` in its namespace, which must exist, with the stack's mirrors and values."""
+    """Install one of `pins.CHARTS` in its namespace, which must exist, with the stack's mirrors and values."""
     origin = source(stack, chart)
     merged = pulumi.Output.from_input(values).apply(lambda ours: final_values(stack, chart, ours))
     # The engine hands the program its settings decrypted.
@@ -48,7 +48,7 @@ def install_chart(
     # A Release and not a Chart, which would skip the hooks that hold YuniKorn's RBAC and the CRD upgrades.
     return k8s.helm.v3.Release(
         name,
-        # The names of service accounts and Services follow from it.
+        # The release's name is fixed, because the charts name their service accounts and Services after it.
         name=chart,
         namespace=chart_namespace(stack, chart),
         chart=origin.chart,
@@ -75,7 +75,7 @@ def platform_namespace(
     pod_security: str,
     peers: Sequence[Values] | None = None,
 ) -> k8s.core.v1.Namespace:
-    """With `peers`, only they and its own pods may connect to its pods."""
+    """Create a namespace. With `peers`, a NetworkPolicy lets only them and its own pods connect to its pods."""
     labels = {"pod-security.kubernetes.io/enforce": pod_security}
     created = k8s.core.v1.Namespace(
         name, metadata={"name": namespace, "labels": labels}, opts=cluster.options(owner, pods=False)

@@ -1,4 +1,4 @@
-"""Completes the pools' capacity reservations with what EC2 says of them."""
+"""Looks up the pools' capacity reservations in EC2."""
 
 import json
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""What turns a SparkApplication into running pods: the operator, YuniKorn and the NVIDIA device plugin."""
+"""The Spark operator, YuniKorn and the NVIDIA device plugin, which turn a SparkApplication into running pods."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -75,7 +75,7 @@ class YuniKorn(pulumi.ComponentResource):
 
 
 class DevicePlugin(pulumi.ComponentResource):
-    """Advertises the GPUs and MIG slices of GPU nodes, and gives each pod only its own."""
+    """NVIDIA's device plugin, which advertises GPUs and MIG slices, and gives each pod only its own."""
 
     def __init__(self, name: str, args: ChartArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("sparkeks:index:DevicePlugin", name, None, opts)

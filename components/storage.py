@@ -20,7 +20,7 @@ from .iam import Role, RoleArgs
 @dataclass(frozen=True)
 class StorageArgs:
     cloud: Cloud
-    # The settings are enough: `storage`, `teams` and `catalog` count.
+    # The `Settings` are enough. Only `storage`, `teams` and `catalog` are read.
     stack: Stack | Settings
 
 
@@ -31,7 +31,7 @@ class Storage(pulumi.ComponentResource):
         stack = Stack(cloud.cluster_name, cloud.region, stack, {}) if isinstance(stack, Settings) else stack
         settings = stack.settings.storage
         cloud = replace(cloud, kms_key=settings.kms_key or cloud.kms_key)
-        # A kept bucket keeps what protects it, too.
+        # A bucket that outlives the stack keeps its policy, encryption and public access block.
         kept = pulumi.ResourceOptions(parent=self, retain_on_delete=not settings.delete_on_destroy)
 
         child, has_catalog = pulumi.ResourceOptions(parent=self), stack.settings.catalog.glue
@@ -70,15 +70,12 @@ class Storage(pulumi.ComponentResource):
             name,
             bucket=bucket.bucket,
             policy=bucket.bucket.apply(lambda made: iam.document(buckets.bucket_statements(cloud, made, named))),
-            # S3 refuses the two as conflicting when they arrive together. A team leaves it only once it has its role.
+            # S3 refuses two changes to a bucket at once. A team must have its role before the policy stops naming it.
             opts=kept.merge(pulumi.ResourceOptions(depends_on=[private, *roles.values()])),
         )
-        # Never kept: nothing should expire in a bucket that no stack looks after.
+        # These rules are always deleted: nothing should expire in a bucket that no stack looks after.
         aws.s3.BucketLifecycleConfiguration(
-            name,
-            bucket=bucket.bucket,
-            rules=buckets.lifecycle_rules(stack.teams, settings.event_log_days),
-            opts=pulumi.ResourceOptions(parent=self),
+            name, bucket=bucket.bucket, rules=buckets.lifecycle_rules(stack.teams, settings.event_log_days), opts=child
         )
         # An object takes at most ten tags, which a company's default tags can exceed.
         untagged: aws.s3.BucketObjectv2OverrideProviderArgsDict = {"default_tags": {"tags": {}}}
@@ -100,18 +97,14 @@ class Storage(pulumi.ComponentResource):
             cloud.region,
         )
         message = "" if settings.delete_on_destroy else farewell
-        Notice(
-            NoticeProvider(),
-            name,
-            {"cluster": cloud.cluster_name, "message": message},
-            pulumi.ResourceOptions(parent=self),
-        )
-
+        Notice(NoticeProvider(), name, {"cluster": cloud.cluster_name, "message": message}, child)
         self.register_outputs({"bucketName": bucket.bucket})
 
     def _grant_key(self, name: str, cloud: Cloud, people: Collection[str]) -> None:
-        """The bucket policy lets members in without a change to their own roles, and these do the same for the key."""
-        for arn in sorted(people) if cloud.kms_key else ():
+        """Grant the KMS key to the teams' members, so that they need no change to their own roles."""
+        if not cloud.kms_key:
+            return
+        for arn in sorted(people):
             aws.kms.Grant(
                 f"{name}-{access.principal_key(arn)}",
                 name=f"{cloud.cluster_name}-member",

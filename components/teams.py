@@ -64,7 +64,7 @@ class Teams(pulumi.ComponentResource):
         self.register_outputs({"roleArns": self.role_arns})
 
     def publish(self, platform: pulumi.Input[str], after: Sequence[pulumi.Resource]) -> None:
-        """Gives each team its share of `platform`, as JSON, once all that `after` holds is up.
+        """Write each team's share of the `platform` JSON to a ConfigMap, once the resources in `after` are up.
 
         `submit` takes this ConfigMap as the sign that the stack is complete. An output is no such sign, since an
         update that was cut short still exports those that had a value by then.

@@ -37,7 +37,7 @@ class WarmNodes(pulumi.ComponentResource):
         super().__init__("sparkeks:index:WarmNodes", name, None, opts)
         stack, cluster = args.stack, args.cluster
         namespace = platform_namespace(self, name, names.WARM_NAMESPACE, cluster, pod_security="restricted")
-        on_gpus = pulumi.Output.all(args.gpu_image, args.cpu_image).apply(lambda both: both[0] or both[1])
+        on_gpus = pulumi.Output.all(gpu=args.gpu_image, cpu=args.cpu_image).apply(lambda got: got["gpu"] or got["cpu"])
         for pool in stack.pools:
             if not pool.warm:
                 continue

@@ -1,4 +1,4 @@
-"""Everything that the platform runs in its cluster, but for the add-ons and the autoscaler."""
+"""Everything that the platform runs in its cluster, except the EKS add-ons and the autoscaler."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

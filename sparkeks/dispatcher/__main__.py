@@ -36,7 +36,7 @@ class Dispatcher:
         while not self._acquire():
             time.sleep(1)
         logging.info("holding the lease")
-        # Only now, so that the copies hold all that the last holder did.
+        # The watches start after the lease is held, so that they see every write of the previous holder.
         for mirror in self.controller.mirrors:
             mirror.start()
         try:

@@ -1,4 +1,4 @@
-"""The dispatcher's writes. Each is one request that names the version it was decided on, so none happens twice."""
+"""The dispatcher's writes. Each request names the resourceVersion that it was decided on, so none happens twice."""
 
 import json
 import logging
@@ -20,11 +20,14 @@ def stamp(seconds: float) -> str:
 
 
 def zone_of(attempt: Attempt) -> str | None:
-    """Where its driver runs, or will be tried next."""
+    """Return the zone in which the attempt's driver runs, or will be tried next."""
     driver, app = attempt.driver, attempt.app
-    if not (driver and driver.gang and driver.gang.zones) or driver.zone:
-        return driver.zone if driver else None
-    return driver.gang.zones[(app.record.moves if app and app.record else 0) % len(driver.gang.zones)]
+    if not driver:
+        return None
+    if driver.zone or not (driver.gang and driver.gang.zones):
+        return driver.zone
+    moves = app.record.moves if app and app.record else 0
+    return driver.gang.zones[moves % len(driver.gang.zones)]
 
 
 class Actions:
@@ -41,7 +44,7 @@ class Actions:
         self.in_doubt: dict[str, LivePod] = {}
 
     def settle(self) -> None:
-        """With a write of our own, after which the lost one can no longer land."""
+        """Patch each pod whose admission timed out. The new resourceVersion invalidates the pending request."""
         for pod in list(self.in_doubt.values()):
             self._before()
             patch = {"metadata": {"annotations": {"sparkeks/settled": str(pod.version)}}}
@@ -63,7 +66,7 @@ class Actions:
             for group in groups:
                 group["nodeSelector"] = (group.get("nodeSelector") or {}) | spec["nodeSelector"]
             annotations[names.TASK_GROUPS] = json.dumps(groups) if groups else None
-        # From the job's creation, so that a run keeps its date through a long wait and a retry.
+        # The run's date is the job's creation time, so that a run keeps its date through a long wait and a retry.
         if pod.gang and pod.gang.time_zone is not None:
             if not (time_zone := self._config.time_zone(pod.gang.time_zone)):
                 if attempt.app:
@@ -86,10 +89,11 @@ class Actions:
         else:
             if pod.gang:
                 zone = zone_of(attempt)
-                self._tell(attempt.app, "Normal", "Admitted", "the job is admitted" + f", in {zone}" * bool(zone), now)
+                message = f"the job is admitted, in {zone}" if zone else "the job is admitted"
+                self._tell(attempt.app, "Normal", "Admitted", message, now)
 
     def requeue(self, attempt: Attempt, why: str, now: float) -> None:
-        """Has the operator make a new driver, which waits at the gate again. The job's spec stays as it was applied."""
+        """Make the operator create a new driver, which waits at the gate again. The job's spec is not changed."""
         app, driver = attempt.app, attempt.driver
         if not (app and app.record and driver and driver.gang):
             return
@@ -98,22 +102,23 @@ class Actions:
             moves = record.moves + 1
             all_failed = moves % max(1, len(driver.gang.zones)) == 0
             changed = replace(record, moves=moves, moved=app.submission or "", attempt=app.attempts[0])
-            app = self.record(app, replace(changed, not_before=now + BACK_OFF_S * all_failed))
+            app = self.record(app, replace(changed, not_before=now + BACK_OFF_S if all_failed else now))
         # From SUSPENDING the operator deletes the pods and, as the spec is not suspended, submits again. That counts
         # as an attempt, which is given back here so that it uses up no retry.
         if app:
-            counts = dict(zip(("executionAttempts", "submissionAttempts"), (n - 1 for n in app.attempts), strict=True))
+            executions, submissions = app.attempts
+            counts = {"executionAttempts": executions - 1, "submissionAttempts": submissions - 1}
             if self._patch_app(app, "/status", {"status": {"applicationState": {"state": "SUSPENDING"}, **counts}}):
-                self._tell(app, "Warning", "Requeued", why + f" in {zone}" * bool(zone), now)
+                self._tell(app, "Warning", "Requeued", f"{why} in {zone}" if zone else why, now)
 
     def end(self, app: App, why: str, now: float, *, may_retry: bool = False) -> None:
-        """Its pods are then stopped as leftovers."""
+        """Mark the job as failed. A later round stops its pods."""
         state = {"state": "FAILING" if may_retry else "FAILED", "errorMessage": names.ENDED_BY_DISPATCHER + why}
         if self._patch_app(app, "/status", {"status": {"applicationState": state, "terminationTime": stamp(now)}}):
             self._tell(app, "Warning", "Ended", why, now)
 
     def give_up(self, attempt: Attempt, why: str, now: float) -> None:
-        """Where none of its executors got a node, a retry starts in the next zone."""
+        """Fail the attempt, which may be retried. If no executor got a node, a retry starts in the next zone."""
         app, executors = attempt.app, [pod for pod in attempt.pods if pod.role == "executor"]
         unplaced = executors and not any(pod.node for pod in executors)
         if unplaced and app and app.record and app.record.moved != app.submission:
@@ -122,14 +127,14 @@ class Actions:
             self.end(app, why, now, may_retry=True)
 
     def stop(self, pod: LivePod) -> None:
-        """A deadline that has passed makes the kubelet end the pod, and keeps its log."""
+        """Stop a pod. A running one gets a deadline that has passed, so the kubelet ends it and keeps its log."""
         if pod.running:
             self._patch_pod(pod, {names.STOPPED: "its job has ended"}, {"activeDeadlineSeconds": 1})
         else:
             self._delete(pod_path(pod.namespace, pod.name), pod)
 
     def wake_operator(self, app: App, now: float) -> None:
-        """Any change to a job makes the operator read its driver again."""
+        """Annotate the job, since any change to it makes the operator read its driver again."""
         self._patch_app(app, "", {"metadata": {"annotations": {"sparkeks/driver-ended": stamp(now)}}})
 
     def remove(self, app: App) -> None:
@@ -162,7 +167,7 @@ class Actions:
             logging.info("deleted %s", path)
 
     def _tell(self, app: App | None, kind: str, reason: str, message: str, now: float) -> None:
-        """For `kubectl describe`."""
+        """Log the message, and record it as an Event on the job for `kubectl describe`."""
         if not app:
             return
         logging.info("%s: %s", app.key, message)
@@ -179,7 +184,7 @@ class Actions:
         self._write("POST", f"/api/v1/namespaces/{app.namespace}/events", event)
 
     def _write(self, method: str, path: str, body: Json) -> Json | None:
-        """None where it failed. The next round decides afresh, and one object's trouble holds up no other."""
+        """Send a request, and return None if it fails. The next round decides again, and other jobs carry on."""
         self._before()
         try:
             return self._api.call(method, path, body)

@@ -84,7 +84,7 @@ def _pools(claim: Claim) -> set[str]:
 
 
 class _Earlier:
-    """What is held by the claims that rank before the one in hand, and are older too.
+    """The resources held by the claims that rank before the one being decided, and are older too.
 
     Newer ones of a higher priority do not count. A stream of them would keep the room from ever being set aside.
     """
@@ -100,7 +100,7 @@ class _Earlier:
         self._seen.append(claim)
 
     def than(self, claim: Claim) -> Ledger:
-        """Claims come in order of rank, so their times rise until the priority changes."""
+        """Return the ledger for this claim. Claims come by rank, so their times rise until the priority changes."""
         if claim.rank[0] != self._priority:
             self._priority, self._ledger = claim.rank[0], Ledger(self._limits)
             self._uncounted = sorted((each.rank[1], index) for index, each in enumerate(self._seen))
@@ -121,9 +121,9 @@ class _Books:
         self._busy: set[str] = set()  # pools in which an earlier job waits for the starting gangs
         self._first: dict[str, str] = {}  # of each team, the first job that has room set aside
         # Pods that have no choice of pool come first, and the others take what they leave.
-        for choosy in (False, True):
+        for has_choice in (False, True):
             for claim in active:
-                groups = tuple(pods for pods in claim.pods if (len(pods.costs) > 1) == choosy)
+                groups = tuple(pods for pods in claim.pods if (len(pods.costs) > 1) == has_choice)
                 self._hold(claim, groups, self.held.spread(claim.team, groups)[0], starting=claim.state == "starting")
 
     def _hold(self, claim: Claim, groups: tuple[Pods, ...], charges: Charges, *, starting: bool) -> None:
@@ -147,7 +147,8 @@ class _Books:
         # Two gangs that each get a part of the last nodes would wait for each other.
         if short := self.padded.spread(claim.team, claim.pods, _WORST_PACKING)[1]:
             pools = {pool for pool, _ in short.costs}
-            self._busy |= pools if pools & self._starting else set()
+            if pools & self._starting:
+                self._busy |= pools
         busy = self._busy & _pools(claim)
         return Wait("pool-busy", tuple(sorted(busy))) if busy else None
 
@@ -159,7 +160,7 @@ class _Books:
         self.earlier.add(claim)
 
     def set_aside(self, claim: Claim) -> None:
-        """While it waits for its own team's quota, other teams may go on using the pools."""
+        """Reserve room for a waiting job. While it lacks its own team's quota, other teams may use the pools."""
         need = total(claim.pods)
         in_pools = self.promised.has_quota(claim.team, need)
         self.promised.charge(claim.team, need, self.promised.spread(claim.team, claim.pods)[0] if in_pools else [])

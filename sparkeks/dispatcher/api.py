@@ -78,7 +78,7 @@ class Api:
 
 
 class Mirror(Generic[S]):
-    """The objects under one path, as `read` reduces them."""
+    """A copy of the objects under one API path, converted by `read` and kept current by a watch."""
 
     def __init__(self, api: Api, path: str, read: Callable[[Json], S], changed: threading.Event, **query: str) -> None:
         self._api, self._path, self._read, self._changed, self._query = api, path, read, changed, query
@@ -94,13 +94,13 @@ class Mirror(Generic[S]):
             return list(self._objects.values())
 
     def note(self, data: Json) -> None:
-        """The answer to our own write, which the next decision must see though the watch has not brought it yet."""
+        """Store the reply to our own write, so that the next decision sees it even before the watch delivers it."""
         with self._lock:
             if data["metadata"]["uid"] in self._objects:
                 self._put(self._read(data))
 
     def _readable(self, items: Iterable[Json]) -> Iterator[S]:
-        """One object with an absurd value must not stop the dispatcher."""
+        """Convert the objects, and skip any that fails. One absurd value must not stop the dispatcher."""
         for data in items:
             try:
                 yield self._read(data)
@@ -118,7 +118,7 @@ class Mirror(Generic[S]):
                 while True:
                     version = self._follow(version)
             except Exception as error:
-                # Gone only means that the server has forgotten where the watch was.
+                # 410 Gone only means that the watch's resourceVersion has expired.
                 if not (isinstance(error, Refused) and error.status == 410):
                     logging.warning("watching %s: %r", self._path, error)
                     self.current = False

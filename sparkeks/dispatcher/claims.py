@@ -15,11 +15,11 @@ _NORMAL = names.PRIORITIES.index("normal")
 
 @dataclass
 class Attempt:
-    """One driver's pod with its executors and placeholders, or what is left of them, or a pod of no job."""
+    """The pods of one run of a driver, with its executors and placeholders. A pod of no job is an attempt too."""
 
     pods: list[LivePod] = field(default_factory=list)
     driver: LivePod | None = None
-    app: App | None = None  # None too while the job's status does not name this attempt
+    app: App | None = None  # None while the job's status does not name this attempt
 
     @property
     def team(self) -> str:
@@ -31,7 +31,7 @@ class Attempt:
 
     @property
     def rank(self) -> Rank:
-        """A retry keeps the job's place."""
+        """The attempt's place in the queue. A retry keeps the job's place."""
         if not self.app:
             return _NORMAL, self.pods[0].created, self.name
         return self.app.priority, self.app.record.since if self.app.record else self.pods[0].created, self.name
@@ -48,7 +48,7 @@ class Attempt:
 
     @property
     def starting(self) -> bool:
-        """YuniKorn binds the driver only when every placeholder of its gang has a node."""
+        """Whether the driver is admitted but has no node. YuniKorn binds it only once every placeholder has one."""
         return bool(self.driver and not self.driver.gates and not self.driver.node)
 
 
@@ -72,7 +72,7 @@ class Demand:
 
 
 def demand(config: Config, found: Iterable[Attempt], pools: Mapping[str, str | None], now: float) -> Demand:
-    """`pools` gives each node's pool."""
+    """Return what the attempts hold and ask for. `pools` gives each node's pool."""
     result = Demand()
 
     def claim(key: str, attempt: Attempt, rank: Rank, state: State, shapes: Counter[tuple[Shape, str | None]]) -> None:
@@ -95,7 +95,7 @@ def demand(config: Config, found: Iterable[Attempt], pools: Mapping[str, str | N
             if state == "running":
                 result.covered.append(pod)
             else:
-                # Before every waiting job: nothing else will free what a job holds while it waits for this one.
+                # An executor that its job needs ranks before all waiting jobs: the job frees nothing until it has it.
                 rank = (-1 if state == "waiting" else attempt.rank[0], pod.created, pod.name)
                 claim(pod.key, attempt, rank, state, Counter([(pod.shape, None)]))
                 result.gated[pod.key] = attempt, pod
@@ -106,25 +106,24 @@ def demand(config: Config, found: Iterable[Attempt], pools: Mapping[str, str | N
 
 
 def _reserve(attempt: Attempt) -> Groups:
-    """What is kept for the job whether or not the pods exist. Until its driver has a node, that includes its gang."""
+    """Return the room kept for the job even without pods. Until its driver has a node, that includes its gang."""
     driver = attempt.driver
     if not (driver and driver.gang and (attempt.queued or not driver.gates)):
         return {}
     if driver.gang.reserve is None:
         return dict(driver.gang.groups)
     kept = dict(driver.gang.reserve)
-    for name, group in () if driver.node else driver.gang.groups.items():
-        kept[name] = max(group, kept.get(name, group), key=lambda group: group[0])
+    if not driver.node:
+        for name, group in driver.gang.groups.items():
+            kept[name] = max(group, kept.get(name, group), key=lambda group: group[0])
     return kept
 
 
 def _held(live: list[LivePod], reserve: Groups) -> Counter[tuple[Shape, str | None]]:
-    """The pods, each with its node, and the rest of the reserve. A pod without a node takes a placeholder's place."""
+    """Count the pods by shape and node, plus the unused reserve. A pod without a node replaces a placeholder."""
     shapes = Counter[tuple[Shape, str | None]]()
-    present, replacing = (
-        Counter[str](),
-        Counter(pod.group for pod in live if pod.role != "placeholder" and not pod.node),
-    )
+    present = Counter[str]()
+    replacing = Counter(pod.group for pod in live if pod.role != "placeholder" and not pod.node)
     for pod in live:
         if pod.role == "placeholder" and replacing[pod.group]:
             replacing[pod.group] -= 1
@@ -137,7 +136,7 @@ def _held(live: list[LivePod], reserve: Groups) -> Counter[tuple[Shape, str | No
 
 
 def _executors(attempt: Attempt, live: list[LivePod], reserve: Groups) -> Iterator[tuple[LivePod, State]]:
-    """Each gated executor, and what it is to its job. Adds to `live` those that the job has room for."""
+    """Yield each gated executor with its state. Add to `live` those that the job already has room for."""
     gated = [pod for pod in attempt.pods if pod.gates == (names.GATE,) and pod.role == "executor" and not pod.leaving]
     if not (gated and attempt.wanted):
         return

@@ -39,7 +39,7 @@ class Config:
             return None
 
     def _costs(self, shape: Shape) -> Costs:
-        """In each pool that can run the pod: its share of the node that holds such pods best."""
+        """Return the pod's smallest share of a node in each pool that can run it."""
         found = []
         for pool in self._pools:
             shares = [
@@ -52,7 +52,7 @@ class Config:
         return tuple(found)
 
     def _accepts(self, shape: Shape, pool: Json, labels: dict[str, str]) -> bool:
-        """A label that no pool states, such as the zone, may have any value."""
+        """Say whether the pod may run on such a node. A label that no pool sets, such as the zone, always matches."""
         # EKS adds the toleration of a resource's taint to the pods that ask for it.
         taints = [taint for taint in pool["taints"] if not (shape.amount.gpus and taint[0] == names.GPU)]
         return all(any(tolerates(dict(each), *taint) for each in shape.tolerations) for taint in taints) and any(

@@ -76,7 +76,8 @@ class Controller:
 
     def _supervise_attempts(self, found: list[Attempt], now: float) -> None:
         poll = now - self._polled >= _POLL_S
-        self._polled = now if poll else self._polled
+        if poll:
+            self._polled = now
         for attempt in found:
             driver = attempt.driver
             for pod in supervision.leftovers(attempt, now):
@@ -94,7 +95,7 @@ class Controller:
                 self._act.note_executor(driver)
 
     def _is_refused(self, attempt: Attempt, now: float) -> bool:
-        """Asks about one waiting pod of each task group. A job that has no other zone to go to stays where it is."""
+        """Say whether the autoscaler found no capacity for a task group of a job that has another zone to try."""
         gang = attempt.driver and attempt.driver.gang
         if not gang or len(gang.zones) < 2 or supervision.placing_for(attempt, now) < supervision.REFUSAL_GRACE_S:
             return False

@@ -12,7 +12,7 @@ _RENEW_S = 5
 
 
 class Lost(BaseException):
-    """Another dispatcher has acted since, so this one's copies are of no use."""
+    """Another dispatcher has taken the lease, so this one's copies of the objects are out of date."""
 
 
 class Lease:
@@ -33,7 +33,7 @@ class Lease:
         return self._write(version, self._identity)
 
     def keep(self) -> None:
-        """Call it before each write."""
+        """Renew the lease if that is due, or raise `Lost`. Call it before each write."""
         if self._renewed is None or time.monotonic() - self._renewed > _RENEW_S:
             lease = self._api.call("GET", _PATH)
             ours = lease["spec"].get("holderIdentity") == self._identity

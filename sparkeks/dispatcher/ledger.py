@@ -17,11 +17,11 @@ class Amount(NamedTuple):
         return Amount(self[0] + other[0] * times, self[1] + other[1] * times, self[2] + other[2] * times)
 
     def minus(self, other: "Amount") -> "Amount":
-        """Never below nothing."""
+        """Subtract, but never go below zero."""
         return Amount(max(0, self[0] - other[0]), max(0, self[1] - other[1]), max(0, self[2] - other[2]))
 
     def holds(self, each: "Amount") -> int:
-        """How many of those fit in here."""
+        """Return how many times `each` fits in this amount."""
         return min((have // want for have, want in zip(self, each, strict=True) if want), default=UNLIMITED)
 
 
@@ -57,7 +57,7 @@ def total(groups: Iterable[Pods]) -> Amount:
 
 
 class Ledger:
-    """What is left. An amount goes below nothing where more has been charged than there is."""
+    """The quota and pool capacity that is left. An amount is negative where more was charged than there is."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
@@ -75,7 +75,7 @@ class Ledger:
         return self.teams[team].holds(need) > 0
 
     def spread(self, team: str, groups: Iterable[Pods], times: int = 1) -> tuple[Charges, Pods | None]:
-        """Fills the pools as the autoscaler will. Also returns the first pods that find no room.
+        """Fill the pools as the autoscaler will. Return the charges, and the first pods that find no room.
 
         Those are charged to each of their pools, so that smaller pods do not take what little is left there.
         """
@@ -104,7 +104,7 @@ class Ledger:
         return min(in_pool.holds(cost), in_class.holds(cost))
 
     def is_guaranteed(self, team: str, charges: Charges) -> bool:
-        """Whether what is left of the team's share covers all of this."""
+        """Say whether what is left of the team's guaranteed share covers all these charges."""
         by_class: dict[str, Amount] = defaultdict(Amount)
         for pool, amount in charges:
             by_class[self._limits.classes[pool]] = by_class[self._limits.classes[pool]].plus(amount)

@@ -1,4 +1,4 @@
-"""What the dispatcher keeps of the pods, jobs and nodes that it watches.
+"""The dispatcher's records of the pods, jobs and nodes that it watches.
 
 Annotations are the users' text. One that cannot be read counts as absent, so that no job can stop the dispatcher.
 """
@@ -43,28 +43,26 @@ class Shape:
     """A pod's request, and the nodes that it accepts."""
 
     amount: Amount
-    terms: tuple[tuple[Requirement, ...], ...]  # a node must meet all of any one
+    terms: tuple[tuple[Requirement, ...], ...]  # a node must meet every requirement of one term
     tolerations: tuple[tuple[tuple[str, str], ...], ...]
 
     @classmethod
     def of(cls, amount: Amount, spec: Json) -> "Shape":
-        """`spec` is a pod's, or a task group, which has the same fields."""
+        """Read the shape from a pod's spec, or from a YuniKorn task group, which has the same fields."""
         selector = [Requirement(key, "In", (str(value),)) for key, value in (spec.get("nodeSelector") or {}).items()]
         affinity = (spec.get("affinity") or {}).get("nodeAffinity") or {}
         required = affinity.get("requiredDuringSchedulingIgnoredDuringExecution") or {}
-        terms = (
-            (
+        terms = []
+        for term in required.get("nodeSelectorTerms") or [{}]:
+            expressions = (
                 Requirement(str(e["key"]), str(e["operator"]), tuple(map(str, e.get("values") or ())))
-                for e in expressions
+                for e in term.get("matchExpressions") or ()
             )
-            for expressions in (
-                term.get("matchExpressions") or () for term in required.get("nodeSelectorTerms") or [{}]
-            )
-        )
+            terms.append((*selector, *expressions))
         tolerations = (
             tuple((key, str(value)) for key, value in each.items()) for each in spec.get("tolerations") or ()
         )
-        return cls(amount, tuple((*selector, *term) for term in terms), tuple(tolerations))
+        return cls(amount, tuple(terms), tuple(tolerations))
 
 
 Groups = dict[str, tuple[int, Shape]]  # how many pods of what shape, by the name of their task group
@@ -83,7 +81,7 @@ def _groups(text: str) -> Groups:
 
 
 def _request(spec: Json) -> Amount:
-    """An init container runs alone, but beside the earlier ones that keep running."""
+    """Return a pod's effective request. An init container runs alone, except for the sidecars before it."""
 
     def asked(holder: Json) -> Amount:
         return _amount(holder.get("resources", {}).get("requests", {}))
@@ -127,7 +125,7 @@ class Node(Stored):
 
 @dataclass(frozen=True)
 class Gang:
-    """What a driver's annotations say of its job."""
+    """A job's task groups, zones and timeouts, from its driver's annotations."""
 
     groups: Groups
     groups_text: str
@@ -135,7 +133,7 @@ class Gang:
     zones: tuple[str, ...]
     placeholder_timeout: int | None
     had_executor: bool
-    time_zone: str | None = None  # where the job asks for its run's date
+    time_zone: str | None = None  # set if the job asks for its run's date
 
     @classmethod
     def of(cls, annotations: Mapping[str, str]) -> "Gang":
@@ -154,7 +152,7 @@ class Gang:
 
 @dataclass(frozen=True)
 class LivePod(Stored):
-    """One that has not ended."""
+    """A pod that has not ended."""
 
     role: str  # driver, executor, placeholder or other
     spark_id: str  # shared by the pods of one attempt
@@ -165,11 +163,11 @@ class LivePod(Stored):
     shape: Shape
     gates: tuple[str, ...]
     node: str | None
-    zone: str | None  # that it selects
+    zone: str | None  # the zone in its nodeSelector
     bound_at: float | None
-    running: bool  # whether any container is
-    working: bool  # whether Spark's own container is, or an init container before it
-    started: bool  # whether Spark's own container is
+    running: bool  # whether any container is running
+    working: bool  # whether Spark's own container, or an init container before it, is running
+    started: bool  # whether Spark's own container is running
     exited: bool  # whether Spark's own container has ended
     obstacle: str  # why a container waits
     admitted: float | None
@@ -216,13 +214,13 @@ class LivePod(Stored):
 
 @dataclass(frozen=True)
 class Record:
-    """What must outlive a driver's pod, kept in an annotation of the job. A changed spec starts a new one."""
+    """The job's state that must outlive a driver's pod, kept in an annotation. A changed spec starts a new record."""
 
     generation: int
     since: float  # when this run of the job was created
     moves: int = 0  # how often its gang could not be placed
     moved: str = ""  # the submission that was last given up
-    attempt: int = 0  # to which the moves belong
+    attempt: int = 0  # the execution attempt to which the moves belong
     not_before: float = 0
 
 
@@ -276,5 +274,5 @@ class App(Stored):
 
     @property
     def active(self) -> bool:
-        """Otherwise the operator may be running spark-submit, and a change to the job would make it submit twice."""
+        """Whether the job is submitted and not over. A change during spark-submit would make it submit twice."""
         return self.state in ("SUBMITTED", "RUNNING", "UNKNOWN")

@@ -1,4 +1,4 @@
-"""What the dispatcher tells people: each team's queue, and metrics."""
+"""Describes each team's queue, and produces the dispatcher's metrics."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -17,7 +17,7 @@ _UNITS = (("cpu_millicores", "CPU", 1000), ("memory_mib", "GiB of memory", 1024)
 
 
 def _lacking(need: Amount, have: Amount) -> tuple[str, str]:
-    """The first resource of which there is too little: how much is needed, and how much there is."""
+    """Return how much is needed and how much there is of the first resource that falls short."""
     name, unit, scale = next((each for each in _UNITS if getattr(need, each[0]) > getattr(have, each[0])), _UNITS[0])
     return f"{round(getattr(need, name) / scale, 2):g} {unit}", f"{round(max(0, getattr(have, name)) / scale, 2):g}"
 
@@ -43,13 +43,13 @@ def _why_waiting(claim: Claim, wait: Wait, free: Amount, demand: Demand) -> str:
 
 
 def _exhausted(attempt: Attempt) -> bool:
-    """Whether it has tried every zone that it may use."""
+    """Say whether the attempt has tried every zone that it may use."""
     record, gang = attempt.app and attempt.app.record, attempt.driver and attempt.driver.gang
     return bool(record and gang and _zones(attempt) and record.moves >= len(gang.zones))
 
 
 def _zones(attempt: Attempt) -> str:
-    """Where this attempt has found no nodes so far."""
+    """Describe the zones in which this attempt has found no nodes so far."""
     app, gang = attempt.app, attempt.driver and attempt.driver.gang
     if not (app and app.record and app.record.moves and gang) or app.record.attempt != app.attempts[0]:
         return ""
@@ -62,7 +62,7 @@ def _zones(attempt: Attempt) -> str:
 
 
 def queues(limits: Limits, found: Iterable[Attempt], demand: Demand, decision: Decision) -> dict[str, Json]:
-    """For each team's ConfigMap. `jobs` has those that wait for anything, by name."""
+    """Return the content of each team's ConfigMap. Its `jobs` has the jobs that wait for anything, by name."""
     result: dict[str, Json] = {
         team: {"quota": quota._asdict(), "used": decision.used[team]._asdict(), "waiting": 0, "jobs": {}}
         for team, quota in limits.quotas.items()
@@ -90,7 +90,7 @@ def queues(limits: Limits, found: Iterable[Attempt], demand: Demand, decision: D
 
 
 def metrics(by_team: Mapping[str, Json], found: Iterable[Attempt], apps: Iterable[App], now: float) -> str:
-    """In Prometheus' text format. Kubernetes' names need no escaping."""
+    """Return the metrics in Prometheus' text format. Kubernetes' names need no escaping."""
 
     def samples() -> Iterator[tuple[str, dict[str, str], float]]:
         yield "dispatcher_last_round_timestamp_seconds", {}, now

@@ -14,7 +14,7 @@ GANG_TIMEOUT_S = 12 * 60
 START_TIMEOUT_S = 30 * 60
 # The autoscaler gets this long to try the pool's other instance types before its refusal counts.
 REFUSAL_GRACE_S = 45
-# After every zone has failed. Karpenter remembers a lack of capacity for as long.
+# The wait after every zone has failed. Karpenter remembers a lack of capacity for as long.
 BACK_OFF_S = 3 * 60
 # Long enough for idle executors to have been released.
 DEADLOCK_S = 5 * 60
@@ -29,17 +29,16 @@ _PROMISES = {("karpenter", "Nominated"), ("cluster-autoscaler", "TriggeredScaleU
 
 
 def timed_out(app: App, now: float) -> str | None:
-    """The timeout covers the wait and every attempt. FAILING and SUBMISSION_FAILED are waits for the next one."""
+    """Return a message if the job's timeout has passed. It covers the queue, all attempts and the waits between."""
     retrying = app.state in ("FAILING", "SUBMISSION_FAILED") and now - (app.ended_at or 0) > SIDECAR_GRACE_S
     if app.timeout and app.record and (app.active or retrying) and now - app.record.since > app.timeout:
-        return f"the job timed out after {duration(app.timeout)}" + ", before it had started" * (
-            app.state == "SUBMITTED"
-        )
+        message = f"the job timed out after {duration(app.timeout)}"
+        return f"{message}, before it had started" if app.state == "SUBMITTED" else message
     return None
 
 
 def starved(attempt: Attempt, now: float) -> str | None:
-    """Why a driver that holds a node will never get to work. Spark itself would wait for ever."""
+    """Return a message if the driver or its first executor has not started in time. Spark would wait for ever."""
     driver, app = attempt.driver, attempt.app
     if not (app and driver and driver.gang and driver.bound_at and attempt.wanted) or driver.gang.had_executor:
         return None
@@ -48,15 +47,14 @@ def starved(attempt: Attempt, now: float) -> str | None:
         return f"the driver did not start within {duration(limit)} of getting a node ({driver.obstacle})"
     # The time that an executor spends at the gate is not held against it.
     executors = [pod for pod in attempt.pods if pod.role == "executor" and not pod.gates]
-    if any(now - (pod.admitted or pod.created) > limit for pod in executors) and not any(
-        pod.working for pod in executors
-    ):
+    late = any(now - (pod.admitted or pod.created) > limit for pod in executors)
+    if late and not any(pod.working for pod in executors):
         return f"no executor started within {duration(limit)} ({executors[0].obstacle or 'none got a node'})"
     return None
 
 
 def deadlocked(found: Iterable[Attempt], demand: Demand, decision: Decision, now: float) -> list[App]:
-    """In each team whose running jobs all wait for quota for an executor that they need, the last of those jobs."""
+    """Return the last-ranked job of each team whose running jobs all wait for quota for an executor they need."""
     stuck: dict[str, list[Attempt]] = {}
     for claim, wait in decision.waiting:
         attempt, pod = demand.gated[claim.key]
@@ -75,12 +73,12 @@ def has_first_executor(attempt: Attempt) -> bool:
 
 
 def unnoticed_end(attempt: Attempt) -> bool:
-    """The operator looks at a pod only when its phase changes, and a sidecar keeps that of an ended driver Running."""
+    """Say whether a sidecar keeps an ended driver's pod Running. The operator notices only changes of phase."""
     return bool(attempt.wanted and attempt.driver and attempt.driver.exited and attempt.driver.running)
 
 
 def leftovers(attempt: Attempt, now: float) -> list[LivePod]:
-    """The pods that outlive their job. YuniKorn removes its own placeholders."""
+    """Return the pods that outlive their job. YuniKorn removes its own placeholders."""
     app = attempt.app
     if not (app and (app.ended or app.state == "FAILING")):
         return []
@@ -93,20 +91,20 @@ def expired(app: App, keep_s: int | None, now: float) -> bool:
 
 
 def placing_for(attempt: Attempt, now: float) -> float:
-    """For how many seconds a gang that we admitted has waited for its nodes."""
+    """Return for how many seconds an admitted gang has waited for its nodes."""
     admitted = attempt.driver and attempt.driver.admitted
     return now - admitted if admitted and attempt.app and attempt.starting and attempt.wanted else 0
 
 
 def overdue(attempt: Attempt, now: float) -> bool:
-    """A job that gives YuniKorn a longer timeout gets longer here too."""
+    """Say whether a gang has waited too long for nodes. A longer placeholder timeout raises the limit."""
     own = attempt.driver and attempt.driver.gang and attempt.driver.gang.placeholder_timeout
     limit = (attempt.app and attempt.app.start_timeout) or max(GANG_TIMEOUT_S, (own or 0) - 60)
     return placing_for(attempt, now) > limit
 
 
 def lacks_capacity(events: Iterable[Json]) -> bool:
-    """Whether the autoscaler's last word on a pod is that it can get no node, and not because of a limit."""
+    """Say whether the autoscaler's last event for a pod refuses it a node, for a reason other than a pool's limit."""
 
     def kind(event: Json) -> tuple[str, str]:
         return event.get("source", {}).get("component", ""), event.get("reason", "")

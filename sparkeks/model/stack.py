@@ -47,7 +47,7 @@ MAX_GROUPS = 30
 
 @dataclass(frozen=True)
 class Stack:
-    """`project.load_stack` reads one from files; a program may also build one itself."""
+    """A stack's settings and pools. `project.load_stack` reads one from files, and a program may build its own."""
 
     cluster_name: str
     region: str
@@ -73,11 +73,11 @@ class Stack:
         return self.existing.name if self.existing else self.cluster_name
 
     def prefixed_if_shared(self, name: str) -> str:
-        """Our name for a NodePool, a StorageClass, an IngressClass or the monitoring namespace."""
+        """Return the name of one of the stack's objects, with a prefix if the cluster is an existing one."""
         return names.as_guest(name) if self.existing else name
 
     def completed(self) -> "Stack":
-        """For a stack that a program built: with its `pools` setting and its region's prices, as one from files has."""
+        """Return the stack with its `pools` setting and its region's prices applied, as `load_stack` does."""
         specs = {}
         for name, spec in self.pool_specs.items():
             if isinstance(change := self.settings.pools.get(name, True), dict):
@@ -89,7 +89,7 @@ class Stack:
 
     @cached_property
     def pools(self) -> tuple[Pool, ...]:
-        """Heaviest first, then by name."""
+        """The pools in order of weight, the heaviest first, and then by name."""
         pools = (self._resolve(name, spec) for name, spec in self.pool_specs.items())
         merged = tuple(sorted(pools, key=lambda pool: (-pool.weight, pool.name)))
         if self.settings.autoscaler == "karpenter":
@@ -99,7 +99,7 @@ class Stack:
         return split if self.group_count(split) <= MAX_GROUPS else merged
 
     def group_count(self, pools: Sequence[Pool]) -> int:
-        """Under Cluster Autoscaler, with the system nodes' group."""
+        """Count the managed node groups that these pools and the system nodes need under Cluster Autoscaler."""
         usable = (types for pool in pools for types in pool.groups() if pool.most_nodes(types[0]))
         system_groups = 0 if self.existing else 1
         return system_groups + self.settings.network.zone_count * sum(1 for _ in usable)
@@ -155,12 +155,12 @@ class Stack:
 
     @property
     def runtime(self) -> Runtime:
-        """The default one. The stack's own `image.cpu` takes its place for jobs without a GPU."""
+        """The default runtime. If `image.cpu` is set, that image replaces it for jobs without a GPU."""
         return self.runtimes[0]
 
     @property
     def built_images(self) -> list[ImageKey]:
-        """Nothing is built for an image that the user names, nor a GPU image for a stack without GPUs."""
+        """The images that the stack builds. `image.cpu` and `image.gpu` each replace the first of their kind."""
         cpu = [ImageKey(each.line, "cpu") for each in self.runtimes]
         gpu = [ImageKey(each.line, "gpu") for each in self.runtimes if each.has_gpu_image and self.has_gpus]
         if self.settings.image.cpu:
@@ -171,18 +171,18 @@ class Stack:
 
     @property
     def own_spark_version(self) -> str | None:
-        """Of the stack's own `image.cpu`, where the settings or its name give it."""
+        """The Spark version of `image.cpu`, if the settings or the image's name give it."""
         image = self.settings.image
         return (image.spark_version or spark_in_name(image.cpu)) if image.cpu else None
 
     @property
     def cpu_runtime(self) -> Runtime:
-        """Of the CPU image of a job that names no Spark version."""
+        """The Spark runtime of the default CPU image."""
         return Runtime.of_spark(self.own_spark_version) if self.own_spark_version else self.runtime
 
     @property
     def history_runtime(self) -> Runtime:
-        """The newest with a CPU image. Spark reads the event logs of earlier releases, but not always of later ones."""
+        """The newest runtime with a CPU image. Spark cannot always read the event logs of a later release."""
         return max((self.cpu_runtime, *self.runtimes[1:]), key=lambda runtime: version_numbers(runtime.spark))
 
     @property

@@ -1,1 +1,1 @@
-"""What a stack would create, found by running the real program against a pretend engine and account."""
+"""Finds what a stack would create, by running its program against a simulated Pulumi engine and AWS account."""

@@ -1,4 +1,4 @@
-"""A pretend AWS account that answers the program's lookups. It holds only what the stack says that it holds."""
+"""A simulated AWS account that answers the program's lookups. It holds only what the stack says that it holds."""
 
 import importlib
 from collections.abc import Callable, Mapping
@@ -20,7 +20,7 @@ Answer = Callable[[Mapping[str, Any]], dict[str, Any]]
 
 @dataclass
 class Seen:
-    """What the program has shown of its network so far."""
+    """The VPC and subnets that the program has created or looked up so far."""
 
     vpc_id: str = _CLUSTER_VPC
     # By id: the zone of each subnet that it has created, and None for one that it has only asked about.
@@ -28,7 +28,7 @@ class Seen:
 
 
 def answers(region: str, stack: Stack | None, seen: Seen) -> dict[str, Answer]:
-    """By the function's name."""
+    """Return the function that answers each lookup, by the lookup's name."""
     network, partition = stack and stack.settings.network, names.partition(region)
     vpc = network and network.existing_vpc
     named = () if not network or isinstance(network.zones, int) else network.zones
@@ -45,7 +45,7 @@ def answers(region: str, stack: Stack | None, seen: Seen) -> dict[str, Answer]:
         return {"id": seen.vpc_id, "cidrBlockAssociations": [{"cidrBlock": "<the VPC's range>"}]}
 
     def subnet(args: Mapping[str, Any]) -> dict[str, Any]:
-        """Subnets of unknown zones are taken to lie in one zone after another."""
+        """Describe a subnet. Subnets whose zone is unknown get the zones in turn."""
         id_, choices = args.get("id", "<getSubnet.id>"), named or zones
         zone = seen.subnets.setdefault(id_, None) or choices[list(seen.subnets).index(id_) % len(choices)]
         return {"id": id_, "vpcId": seen.vpc_id, "availabilityZone": zone}
@@ -81,7 +81,7 @@ def answers(region: str, stack: Stack | None, seen: Seen) -> dict[str, Answer]:
 
 
 def placeholders(token: str) -> dict[str, Any]:
-    """For any other AWS lookup, such as `aws:ec2/getAmi:getAmi`: a placeholder for each result that is text."""
+    """Return a placeholder for each text result of a lookup that has no answer, such as `aws:ec2/getAmi:getAmi`."""
     package, path, function = token.split(":")
     if package != "aws":
         return {}

@@ -1,4 +1,4 @@
-"""What a plan's resources cost while no job runs."""
+"""Estimates the cost of a plan's resources while no job runs."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -35,10 +35,11 @@ def idle_costs(resources: Sequence[Planned], catalogue: Catalogue, pools: Sequen
             counts[item, each] += count
     for pool in pools:
         if warm := pool.warm:
-            hourly, spot = warm.instance.usd_per_hour, ", at the on-demand price" * ("spot" in pool.capacity)
-            if spot and warm.instance.spot_usd_per_hour:
-                hourly, spot = warm.instance.spot_usd_per_hour, ", at the spot price"
-            counts[f"warm node {warm.instance.name}{spot}", hourly and hourly * HOURS_PER_MONTH] += warm.nodes
+            hourly, item = warm.instance.usd_per_hour, f"warm node {warm.instance.name}"
+            if "spot" in pool.capacity:
+                hourly = warm.instance.spot_usd_per_hour or hourly
+                item += ", at the spot price" if warm.instance.spot_usd_per_hour else ", at the on-demand price"
+            counts[item, hourly and hourly * HOURS_PER_MONTH] += warm.nodes
             counts["gp3 GiB", service_prices(catalogue)["gp3"]] += warm.nodes * pool.disk_gib
     costs = (Cost(item, n, each and round(each * n, 2)) for (item, each), n in counts.items() if n)
     return sorted(costs, key=lambda cost: -(cost.usd_per_month or 0))

@@ -37,7 +37,7 @@ class ProgramPlan:
 def plan(
     stack: Stack, program: Callable[[], object] | None = None, account: Mapping[str, Answer] = {}
 ) -> list[Planned]:
-    """The resources, without components, of a program; by default of `SparkPlatform`. `account` overrides lookups."""
+    """Return the resources of a program, by default of `SparkPlatform` alone. `account` overrides lookups."""
 
     def platform() -> None:
         from sparkeks.components import SparkPlatform, SparkPlatformArgs
@@ -55,7 +55,7 @@ def plan_project(stack: Stack, account: Mapping[str, Answer] = {}) -> list[Plann
 
 
 def plan_program(project: Path, name: str, account: Mapping[str, Answer] = {}) -> ProgramPlan:
-    """Of the project's own program, with whatever its user has added."""
+    """Plan the project's own program, with whatever its user has added."""
     main, config = program_file(project), project_config(project, name)
 
     def program() -> None:
@@ -130,7 +130,7 @@ async def _run(
 
 
 class _Inline(ThreadPoolExecutor):
-    """The SDK makes each call to the engine on a thread. Here none of them waits, and threads only cost time."""
+    """An executor that runs each call at once. The simulated engine never blocks, so threads would only cost time."""
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         done: Future[Any] = Future()

@@ -31,7 +31,7 @@ _STRUCTURED: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True)
 class Planned:
-    """The fields are the keys of `plan --json`."""
+    """A resource that the program would create. The fields are the keys of `plan --json`."""
 
     urn: str
     type: str
@@ -46,7 +46,7 @@ class Planned:
 
 
 class _Echo(mocks.Mocks):
-    """Only for the resources that a program reads with `get`; the monitor answers all else."""
+    """Mocks for the resources that a program reads with `get`. The monitor answers everything else."""
 
     def call(self, args: mocks.MockCallArgs) -> tuple[dict[str, Any], list[tuple[str, str]]]:
         return {}, []
@@ -95,7 +95,7 @@ class Monitor(mocks.MockMonitor):
         return super().ReadResource(request)  # type: ignore[no-untyped-call]
 
     def note_resource(self, args: pulumi.ResourceTransformationArgs) -> None:
-        """Finds the platform, and learns from a resource's class which of its outputs need a placeholder."""
+        """Find the platform, and learn from a resource's class which of its outputs need a placeholder."""
         if args.type_ == "sparkeks:index:SparkPlatform":
             self._platform = args.resource
         if args.type_ not in self._text_outputs and args.type_.startswith(("aws:", "awsx:", "random:")):
@@ -106,7 +106,7 @@ class Monitor(mocks.MockMonitor):
             self._text_outputs[args.type_] = [name for name, value in args.props.items() if value is None]
 
     def make_urn(self, parent: str, type_: str, name: str) -> str:
-        """As the engine does; the SDK's mock keeps only the nearest parent's type."""
+        """Build a URN as the engine does. The SDK's mock keeps only the nearest parent's type."""
         outer = parent.split("::")[2] if parent else "pulumi:pulumi:Stack"
         qualified = type_ if outer == "pulumi:pulumi:Stack" else f"{outer}${type_}"
         return f"urn:pulumi:{pulumi.get_stack()}::{pulumi.get_project()}::{qualified}::{name}"
@@ -132,7 +132,12 @@ class Monitor(mocks.MockMonitor):
         if request.type == "aws:ec2/subnet:Subnet" and "availabilityZone" in inputs:
             self._seen.subnets[f"<{request.name}.id>"] = inputs["availabilityZone"]
         planned = Planned(
-            urn, request.type, _shown(inputs), self._known(needs), request.retainOnDelete, tuple(request.ignoreChanges)
+            urn,
+            request.type,
+            _shown(inputs),
+            depends_on=self._known(needs),
+            retain_on_delete=request.retainOnDelete,
+            ignore_changes=tuple(request.ignoreChanges),
         )
         self._record(planned)
         id_, state = f"<{request.name}.id>", {**made, **_STRUCTURED.get(request.type, {}), **inputs}
@@ -140,7 +145,7 @@ class Monitor(mocks.MockMonitor):
         return resource_pb2.RegisterResourceResponse(urn=urn, id=id_, object=_struct(state))
 
     def _control_plane(self, urn: str, name: str, inputs: dict[str, Any], needs: set[str]) -> Any:
-        """pulumi-eks makes the cluster in a plugin, which a plan does without."""
+        """Record the cluster that `eks.Cluster` would create. A plan does not run the pulumi-eks plugin."""
         child_name = f"{name}-eksCluster"
         child = self.make_urn(urn, control_plane.RESOURCE, child_name)
         cluster = control_plane.cluster_inputs(_shown(inputs))
@@ -157,12 +162,12 @@ class Monitor(mocks.MockMonitor):
             raise pulumi.RunError(f"two resources have the same name: {planned.urn}")
 
     def _known(self, urns: set[str]) -> list[str]:
-        """The SDK has already put each local component's resources in its place."""
+        """Keep the URNs of planned resources. The SDK has already replaced each local component with its resources."""
         return sorted(urns & self.planned.keys())
 
 
 def _shown(value: Any) -> Any:
-    """Inputs as they came over the wire, with secrets masked and whole numbers whole."""
+    """Return the inputs with secrets masked, resources as their ids, and whole numbers as integers."""
     if isinstance(value, list):
         return [_shown(item) for item in value]
     if isinstance(value, float) and value.is_integer():

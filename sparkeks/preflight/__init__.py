@@ -1,1 +1,1 @@
-"""Is this AWS account ready for this stack? Every call here only reads."""
+"""Checks whether an AWS account is ready for a stack. Every call here only reads."""

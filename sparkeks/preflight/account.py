@@ -1,4 +1,4 @@
-"""What the checks read from the account, each thing once and through all its pages."""
+"""Reads from the AWS account for the checks, with caching and pagination."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -16,7 +16,7 @@ from sparkeks.model.stack import Stack
 from sparkeks.providers.session import session
 
 Record = dict[str, Any]
-# A check yields findings, and a few words on whatever it found in order.
+# A check yields a finding for each problem, and a short text for each thing that is in order.
 Results = Iterator[Finding | str]
 
 _CONFIG = Config(connect_timeout=10, retries={"mode": "standard", "max_attempts": 3})
@@ -35,7 +35,7 @@ def tags(resource: Record) -> dict[str, str]:
 
 
 class Account:
-    """The stack's region and profile, whatever the shell says."""
+    """The AWS account, read with the stack's region and profile whatever the shell's environment says."""
 
     def __init__(self, stack: Stack) -> None:
         self.stack = stack
@@ -59,7 +59,7 @@ class Account:
         return self.every("ec2", operation, path, Filters=listed, **request)
 
     def is_ours(self, resource: Record) -> bool:
-        """What an earlier `up` of this stack made needs no further room."""
+        """Say whether an earlier `up` of this stack created the resource, which then needs no further quota."""
         return tags(resource).get(names.CLUSTER_TAG) == self.stack.cluster_name
 
     def quota(self, service: str, code: str) -> int:
@@ -91,7 +91,7 @@ class Account:
 
     @cached_property
     def vpc(self) -> ExistingVpc | None:
-        """The one that the stack names, or else an existing cluster's, as `pulumi up` chooses its subnets."""
+        """The VPC that the stack names, or else an existing cluster's, with the subnets that `pulumi up` would use."""
         if (named := self.stack.settings.network.existing_vpc) or not (self.stack.existing and self.cluster):
             # One that the same program creates is not there to check.
             return None if is_deferred(named) else named
@@ -106,7 +106,7 @@ class Account:
 
     @cached_property
     def named_subnets(self) -> dict[str, Record]:
-        """Those of the stack's existing VPC that exist."""
+        """The subnets of `vpc` that exist in the account, by id."""
         vpc = self.vpc
         wanted = {"subnet-id": [*vpc.node_subnets, *vpc.public_subnets]} if vpc else None
         return {s["SubnetId"]: s for s in self.ec2("describe_subnets", "Subnets", wanted)} if wanted else {}

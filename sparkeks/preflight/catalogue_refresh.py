@@ -28,7 +28,7 @@ _ON_DEMAND_LINUX = {
 
 
 def refresh_catalogue(old: Catalogue, login: Mapping[str, Any]) -> tuple[Catalogue, list[str]]:
-    """The catalogue with the types and prices of the login's region, and what could not be refreshed.
+    """Return the catalogue with the types and prices of the login's region, and notes on what was not refreshed.
 
     Types that the region lacks stay, since pools name them, and so do other regions' prices.
     """
@@ -69,7 +69,7 @@ def refresh_catalogue(old: Catalogue, login: Mapping[str, Any]) -> tuple[Catalog
 
 
 def _products(pricing: Any, service: str, **wanted: str | None) -> Iterator[tuple[dict[str, str], float]]:
-    """Each product's attributes and its on-demand price."""
+    """Yield each product's attributes and its on-demand price."""
     filters = [{"Type": "TERM_MATCH", "Field": field, "Value": value} for field, value in wanted.items() if value]
     for page in pricing.get_paginator("get_products").paginate(ServiceCode=service, Filters=filters):
         for product in map(json.loads, page["PriceList"]):
@@ -95,7 +95,7 @@ def _service_prices(pricing: Any, region: str) -> dict[str, float]:
 
 
 def _spot_prices(ec2: Any) -> dict[str, float]:
-    """From now on, the history has one entry for each type and zone: the price in force."""
+    """Return each type's mean spot price over the zones. A history that starts now has only the current prices."""
     pages = ec2.get_paginator("describe_spot_price_history").paginate(
         StartTime=datetime.now(UTC), ProductDescriptions=["Linux/UNIX"]
     )

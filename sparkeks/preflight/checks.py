@@ -186,7 +186,7 @@ def run_check(name: str, account: Account) -> Outcome:
 
 
 def preflight(stack: Stack) -> Iterator[Outcome]:
-    """Each check that applies to the stack, as it finishes."""
+    """Run the checks, and yield the outcome of each one that applies to the stack."""
     account = Account(stack)
     for name in CHECKS:
         outcome = run_check(name, account)

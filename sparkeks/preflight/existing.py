@@ -1,4 +1,4 @@
-"""Whether an existing cluster has what the stack needs, and nothing that it would clash with."""
+"""Checks that an existing cluster has what the stack needs, and nothing that it would clash with."""
 
 from collections.abc import Sequence
 
@@ -82,7 +82,7 @@ def contents(account: Account) -> Results:
     if stack.existing.karpenter and stack.settings.autoscaler == "karpenter":
         yield from _their_karpenter(stack, stack.existing, found)
     if key := stack.settings.storage.kms_key:
-        users = "Karpenter and " * stack.existing.karpenter + "EBS CSI driver"
+        users = "Karpenter and EBS CSI driver" if stack.existing.karpenter else "EBS CSI driver"
         message = f"the cluster's {users} must be allowed to use {key}"
         yield finding("warning", "volume-key", message, "add the permissions in docs/security.md#your-own-kms-key")
     ours = [{"key": names.STACK_LABEL, "value": stack.cluster_name, "effect": "NoSchedule"}]
@@ -108,7 +108,7 @@ def _add_ons(account: Account, found: Contents) -> Results:
 
 
 def _declared(stack: Stack, existing: ExistingCluster, found: Contents) -> Results:
-    """What the settings say that the cluster has, and the stack relies on."""
+    """Check that the cluster runs the controllers that `cluster.existing` says it has."""
     for chart in needed_charts(stack.settings, gpus=stack.has_gpus):
         if chart not in existing.own_charts or chart not in claims.CONTROLLERS:
             continue

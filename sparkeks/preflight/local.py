@@ -1,4 +1,4 @@
-"""What can be told without the account: tools on this machine, and samples and roles in the stack file."""
+"""Checks of the tools on this machine, and of sample values and assumed roles in the stack file."""
 
 import re
 import shutil
@@ -36,7 +36,7 @@ def tools(account: Account) -> Results:
 
 
 def roles(account: Account) -> Results:
-    """`aws eks get-token` assumes one role, with no options. Anything else fails only once the cluster is there."""
+    """Check for roles that `aws eks get-token` cannot assume. `pulumi up` would fail only once the cluster exists."""
     aws = account.stack.aws
     chain = aws.get("assumeRoles") or []
     fix = "define the role in a profile in ~/.aws/config, and set aws:profile to that profile instead"
@@ -76,7 +76,7 @@ def _samples(settings: Settings) -> Iterator[Sample]:
 
 
 def _is_of_this_account(account: Account, text: str) -> bool:
-    """An emulator's account has one of the sample ids."""
+    """Say whether the text names the caller's own account. An emulator's account has one of the sample ids."""
     with suppress(BotoCoreError, ClientError):
         return ":123456789012:" in text and account.identity["Account"] == "123456789012"
     return False

@@ -1,4 +1,4 @@
-"""What a node needs in order to start: its AMI, its reservation, and the key of its volume."""
+"""Checks the nodes' AMIs, capacity reservations and volume key."""
 
 from datetime import UTC, datetime
 
@@ -95,9 +95,10 @@ def _reservation(pool: Pool, written: Reservation, item: Record, zones: list[str
 
 
 def volume_key(account: Account) -> Results:
-    """A node whose volume may not use its key ends at once."""
+    """Check the KMS key of the nodes' volumes. An instance whose volume may not use its key is terminated."""
     if own := account.stack.settings.storage.kms_key:
-        yield from () if is_deferred(own) else _own_key(account, own)
+        if not is_deferred(own):
+            yield from _own_key(account, own)
         return
     key = account.client("ec2").get_ebs_default_kms_key_id()["KmsKeyId"]
     if (

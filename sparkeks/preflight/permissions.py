@@ -1,4 +1,4 @@
-"""What the teams' databases and roles need of the account."""
+"""Checks the teams' Glue databases, Lake Formation's settings and the roles' managed policies."""
 
 from botocore.exceptions import ClientError
 

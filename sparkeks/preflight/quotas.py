@@ -1,11 +1,10 @@
 """The service quotas that a stack runs into. Their codes are those of the Service Quotas API."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 
 from botocore.exceptions import ClientError
 
-from sparkeks.base.findings import Finding, Severity
+from sparkeks.base.findings import Severity
 from sparkeks.image import build as image_build
 from sparkeks.model.catalogue import InstanceType
 from sparkeks.model.platform import Pool
@@ -46,9 +45,8 @@ def _vcpus_of_others(account: Account) -> Counter[tuple[str, str]]:
     states = {"instance-state-name": ["pending", "running"]}
     for running in account.ec2("describe_instances", "Reservations[].Instances[]", states):
         if (instance := account.stack.catalogue.types.get(running["InstanceType"])) and not account.is_ours(running):
-            used[_group(instance), "spot" if running.get("InstanceLifecycle") == "spot" else "on-demand"] += (
-                instance.vcpu
-            )
+            capacity = "spot" if running.get("InstanceLifecycle") == "spot" else "on-demand"
+            used[_group(instance), capacity] += instance.vcpu
     return used
 
 
@@ -97,7 +95,7 @@ def _vcpu_quota(account: Account, group: str, capacity: str, pools: list[Pool], 
         yield f"{group} {capacity} {limit}"
 
 
-def _room(account: Account, what: str, service: str, code: str, used: int, needed: int) -> Iterator[Finding | str]:
+def _room(account: Account, what: str, service: str, code: str, used: int, needed: int) -> Results:
     limit = account.quota(service, code)
     if used + needed > limit:
         message = f"the stack needs {needed} of the region's {limit} {what} ({code}), and {used} are in use"

@@ -1,4 +1,4 @@
-"""What `pulumi up` pulls from container registries: Karpenter's chart, and the bases of the Spark images."""
+"""Checks that `pulumi up` can pull Karpenter's chart and the bases of the Spark images."""
 
 import base64
 import json
@@ -26,7 +26,7 @@ _MANIFESTS = (
 
 
 def docker_login(account: Account) -> Results:
-    """Helm sends Docker's login, and ECR Public refuses an expired one where it would serve anyone without."""
+    """Check Docker's login for ECR Public. Helm sends it, and an expired one is refused even for public charts."""
     stack = account.stack
     if not any(source(stack, chart).chart.startswith(f"oci://{_ECR_PUBLIC}") for chart in stack.charts):
         return
@@ -95,7 +95,7 @@ def base_images(account: Account) -> Results:
 
 
 def _parts(image: str) -> tuple[str, str, str]:
-    """The registry, the repository, and the tag or digest. A name without a registry is Docker Hub's."""
+    """Split an image's name into registry, repository, and tag or digest. The default registry is Docker Hub."""
     name, tag = re.fullmatch(r"(.+?)(?::([\w.-]+))?", image.partition("@")[0]).groups()  # type: ignore[union-attr]
     host, slash, repository = name.partition("/")
     if not slash or not re.search(r"[.:]", host):
@@ -128,7 +128,7 @@ def http_client() -> httpx.Client:
 
 
 def _in_registry(host: str, repository: str, tag: str) -> bool:
-    """By the OCI distribution API, with an anonymous token where the registry asks for one."""
+    """Look up an image with the OCI distribution API, using an anonymous token if the registry asks for one."""
     url, headers = f"https://{host}/v2/{repository}/manifests/{tag}", {"Accept": _MANIFESTS}
     with http_client() as http:
         reply = http.head(url, headers=headers)
@@ -137,4 +137,7 @@ def _in_registry(host: str, repository: str, tag: str) -> bool:
             asked = parse_keqv_list(parse_http_list(challenge))
             token = http.get(asked.pop("realm"), params=asked).raise_for_status().json()["token"]
             reply = http.head(url, headers={**headers, "Authorization": f"Bearer {token}"})
-        return reply.status_code != 404 and bool(reply.raise_for_status())
+        if reply.status_code == 404:
+            return False
+        reply.raise_for_status()
+        return True

@@ -9,7 +9,7 @@ Places = Mapping[str, set[str]]
 
 
 def table_places(glue: Any, database: str) -> Places:
-    """Iceberg, Spark and Hive each record a table's location in a field of their own. A view has none."""
+    """Return the data locations of each table. Iceberg, Spark and Hive each use their own field; a view has none."""
     fields = "StorageDescriptor.Location, Parameters.metadata_location, StorageDescriptor.SerdeInfo.Parameters.path"
     pages = glue.get_paginator("get_tables").paginate(DatabaseName=database)
     return {name: set(filter(None, places)) for name, *places in pages.search(f"TableList[].[Name, {fields}]")}

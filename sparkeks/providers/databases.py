@@ -17,7 +17,7 @@ from sparkeks.providers.teardown import Passive, say, skipped
 
 Record = dict[str, Any]
 
-# Parameters of a database, with CLUSTER_TAG. Its name alone can also come from another cluster's and team's.
+# These parameters and CLUSTER_TAG record a database's owner. Another cluster and team could produce the same name.
 TEAM = "sparkeks/team"
 RELEASED = "sparkeks/released"
 # UpdateDatabase replaces the whole definition.
@@ -25,7 +25,7 @@ _DEFINITION = ("Name", "Description", "LocationUri", "Parameters", "CreateTableD
 
 
 class DatabaseError(Exception):
-    """Says why a database is not this stack's to take."""
+    """A database that exists cannot be taken over by this stack."""
 
 
 class DatabaseProvider(Passive):
@@ -72,7 +72,7 @@ class DatabaseProvider(Passive):
         listed, previous = "readable" in props, owner_of(found, props["cluster"])
         if previous is None or (previous != props["team"] and not listed):
             raise DatabaseError("; ".join(not_ours(found, props["team"], listed=listed)))
-        # An `up` that was killed leaves one in our own bucket.
+        # A killed `up` can leave a database that is not in state. Its location is in this stack's bucket.
         is_in_our_bucket = bucket_of(found.get("LocationUri", "")) == bucket_of(props["location"])
         if not olds and RELEASED not in found["Parameters"] and not is_in_our_bucket:
             raise DatabaseError(
@@ -109,7 +109,7 @@ class DatabaseSweepProvider(Passive):
 
         @cache
         def is_gone(bucket: str | None) -> bool:
-            """A bucket that we may not look at counts as there."""
+            """Say whether the bucket has been deleted. One that we may not access still exists."""
             try:
                 if bucket:
                     s3.head_bucket(Bucket=bucket)

@@ -15,7 +15,7 @@ from sparkeks.providers.teardown import Passive, skipped
 
 
 class ClaimProvider(Passive):
-    """Comes before every Kubernetes object of the stack, and stops the deployment if one would replace the owner's."""
+    """Runs before the stack's Kubernetes objects, and stops the deployment if one would replace the owner's."""
 
     def create(self, props: dict[str, Any]) -> dynamic.CreateResult:
         _claim(props)
@@ -55,7 +55,7 @@ def _claim(props: dict[str, Any]) -> None:
 
 
 class MembershipProvider(Passive):
-    """A principal has only one access entry, which the cluster's owner may have made. So this adds groups to it."""
+    """Adds groups to a principal's access entry. There can be only one, which the cluster's owner may have made."""
 
     def create(self, props: dict[str, Any]) -> dynamic.CreateResult:
         _set_groups(props, (), props["groups"])

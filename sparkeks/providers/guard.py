@@ -9,7 +9,7 @@ from sparkeks.providers.teardown import Passive
 
 class GuardProvider(Passive):
     def check(self, _olds: dict[str, Any], news: dict[str, Any]) -> dynamic.CheckResult:
-        """Runs in the preview, so nothing has been touched when it refuses."""
+        """Refuse a change to a fixed setting. This runs in the preview, before anything is touched."""
         before = _olds.get("fixed") or {}
         # Settings that are Outputs may not be known in a preview. The update checks again.
         facts = news["fixed"] if isinstance(news.get("fixed"), dict) else {}

@@ -19,7 +19,7 @@ LOG_LINES = 30
 _INPUTS = ("login", "project", "images")
 _BEFORE_OUR_SCRIPT = {"SUBMITTED", "QUEUED", "PROVISIONING", "DOWNLOAD_SOURCE"}
 _DENIED = ("AccessDenied", "ACCESS_DENIED", "not authorized", "does not allow AWS CodeBuild")
-_WAY_ROUND = "or build the images yourself (`sparkeks image DIR`) and set image.cpu and image.gpu"
+_WORKAROUND = "or build the images yourself (`sparkeks image DIR`) and set image.cpu and image.gpu"
 
 
 class BuildError(Exception):
@@ -47,7 +47,7 @@ class ImageBuildProvider(dynamic.ResourceProvider):
 
 
 class ImageBuild(dynamic.Resource, module="sparkeks", name="ImageBuild"):
-    """Exists once every one of `images`, given by its full address, has been pushed."""
+    """A resource that is created once all `images`, given by their full addresses, have been pushed."""
 
     def __init__(
         self,
@@ -106,7 +106,7 @@ def _start(codebuild: Any, project: str) -> str:
                 raise BuildError(
                     f"CodeBuild will not start the image build: {error}\n"
                     "  fix: in Service Quotas, raise CodeBuild's \"Concurrently running builds for Linux/Small "
-                    f'environment" and run `pulumi up` again, {_WAY_ROUND}'
+                    f'environment" and run `pulumi up` again, {_WORKAROUND}'
                 ) from None
         except codebuild.exceptions.InvalidInputException as error:
             if not _is_denial(str(error)) or attempt > ROLE_RETRIES:
@@ -115,7 +115,7 @@ def _start(codebuild: Any, project: str) -> str:
 
 
 def _wait(codebuild: Any, build_id: str) -> dict[str, Any]:
-    """The project's own timeouts end every build."""
+    """Wait for a build to end. The project's own timeouts limit the wait."""
     while True:
         build: dict[str, Any] = codebuild.batch_get_builds(ids=[build_id])["builds"][0]
         if build["buildStatus"] != "IN_PROGRESS":
@@ -128,7 +128,7 @@ def _is_denial(text: str) -> bool:
 
 
 def _failure(build: Mapping[str, Any]) -> tuple[str, str]:
-    """The phase in which a build ended, and CodeBuild's reason."""
+    """Return the phase in which a build ended, and CodeBuild's reason."""
     for phase in build.get("phases", ()):
         if phase.get("phaseStatus", "SUCCEEDED") != "SUCCEEDED":
             said = (context.get(key) for context in phase.get("contexts", ()) for key in ("statusCode", "message"))
@@ -150,7 +150,7 @@ def _report(aws: Any, build: Mapping[str, Any]) -> str:
         lines.append(f"  in the console: {logs['deepLink']}")
     lines.append(
         "  fix: correct the cause, often an entry of image.pythonPackages or image.jars, and run `pulumi up` again, "
-        + _WAY_ROUND
+        + _WORKAROUND
     )
     return "\n".join(lines)
 

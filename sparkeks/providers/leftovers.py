@@ -90,7 +90,7 @@ class Leftovers:
     def _tagged(
         self, call: str, path: str, tags: Sequence[tuple[str, str]], *filters: dict[str, Any]
     ) -> Iterator[dict[str, Any]]:
-        """EC2 resources with any of the tags, each once."""
+        """Yield each EC2 resource that has any of the tags, once."""
         for index, (key, value) in enumerate(tags):
             for item in _search(self.ec2, call, path, Filters=[{"Name": f"tag:{key}", "Values": [value]}, *filters]):
                 found = _tags(item).items()
@@ -111,14 +111,15 @@ class Leftovers:
                 if "NotFound" not in error.response["Error"]["Code"]:
                     raise
                 # One that was deleted since the listing fails its whole batch.
-                for id_ in batch if len(batch) > 1 else ():
-                    yield from self._ours(client, [id_], argument, field)
+                if len(batch) > 1:
+                    for id_ in batch:
+                        yield from self._ours(client, [id_], argument, field)
                 continue
             yield from (item[field] for item in descriptions if {self.owned, self.balanced} & _tags(item).items())
 
 
 def remove_all(finders: Sequence[Finder], timeout_s: float, pause_s: float = 10) -> list[str]:
-    """Removes what the finders find until they find nothing. Returns the survivors, each with AWS's reason."""
+    """Remove what the finders find until they find nothing. Return what is left, each with AWS's reason."""
     from botocore.exceptions import ClientError
 
     deadline = time.monotonic() + timeout_s
@@ -152,6 +153,6 @@ def _tags(item: dict[str, Any]) -> dict[str, str]:
 
 
 def _is_kept(volume: dict[str, Any]) -> bool:
-    """AWS cannot tell a claim's reclaim policy, so a volume from a storage class that is not ours may be data."""
+    """Say whether to keep a volume. One from another storage class may be data: AWS cannot see its reclaim policy."""
     tags = _tags(volume)
     return KEEP_TAG in tags or ("kubernetes.io/created-for/pv/name" in tags and SCRATCH_TAG not in tags)

@@ -20,7 +20,7 @@ class PasswordProvider(dynamic.ResourceProvider):
 
 
 class Password(dynamic.Resource, module="sparkeks", name="Password"):
-    """32 random characters. `pulumi up --replace URN` makes another."""
+    """A password of 32 random characters. `pulumi up --replace URN` makes another."""
 
     value: pulumi.Output[str]
 

@@ -14,7 +14,7 @@ from sparkeks.providers.teardown import Passive
 
 
 def describe(ec2: Any, ids: Iterable[str]) -> dict[str, dict[str, Any]]:
-    """One at a time, since an id that EC2 has forgotten would fail the call for all."""
+    """Describe the reservations one at a time, since one id that EC2 has forgotten would fail a call for all."""
     from botocore.exceptions import ClientError
 
     found = {}

@@ -5,7 +5,7 @@ from typing import Any
 
 
 def session(login: Mapping[str, Any]) -> Any:
-    """A boto3 session from `Cloud.login`. Refuses credentials of another account than its `account_id`, if any."""
+    """Return a boto3 session for `Cloud.login`. Refuse credentials of another account than its `account_id`."""
     import boto3
     from botocore.credentials import AssumeRoleCredentialFetcher, DeferredRefreshableCredentials
     from botocore.session import Session

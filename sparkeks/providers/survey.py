@@ -11,7 +11,7 @@ from sparkeks.model.kubernetes.claims import KARPENTER_CRD, RECORD_NAME, RECORD_
 
 @contextmanager
 def kubernetes(kubeconfig: str) -> Iterator[Any]:
-    """A lightkube client. A failure inside is a `UserError`."""
+    """Yield a lightkube client, and turn the errors of its requests into `UserError`."""
     import httpx2
     from lightkube import ApiError, Client, ConfigError, KubeConfig
 

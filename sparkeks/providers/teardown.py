@@ -20,11 +20,11 @@ LATE_LOGS_MS = 60 * 60 * 1000
 
 
 class TeardownError(Exception):
-    """Says what is in the way, and what to do about it."""
+    """An AWS resource blocks the deployment or the destroy. The message says what to do about it."""
 
 
 class Passive(dynamic.ResourceProvider):
-    """Only stores its inputs, and is never replaced: a replacement would run `delete` beside a live cluster."""
+    """A provider that only stores its inputs. It is never replaced, which would run `delete` on a live cluster."""
 
     serialize_as_secret_always = False
 
@@ -39,7 +39,7 @@ class Passive(dynamic.ResourceProvider):
 
 
 class GateProvider(Passive):
-    """Deleted after the node pools and before the controllers: ends all that bills or holds an address."""
+    """Deletes instances, load balancers and volumes on destroy, after the node pools and before the controllers."""
 
     def delete(self, _id: str, _props: dict[str, Any]) -> None:
         if skipped():
@@ -54,7 +54,7 @@ class GateProvider(Passive):
 
 
 class SweepProvider(Passive):
-    """Created before the cluster and deleted after it: removes what would hold the VPC or block the next `up`."""
+    """Removes what would block the VPC's deletion or the next `up`. It is deleted after the cluster."""
 
     def create(self, props: dict[str, Any]) -> dynamic.CreateResult:
         aws, cluster = session(props["login"]), props["cluster"]
@@ -88,7 +88,7 @@ class SweepProvider(Passive):
 
 
 class NoticeProvider(Passive):
-    """Says something when it is deleted."""
+    """Prints its message when it is deleted."""
 
     def delete(self, _id: str, _props: dict[str, Any]) -> None:
         if _props["message"]:
@@ -126,7 +126,7 @@ def _find_cluster(aws: Any, name: str) -> dict[str, Any] | None:
 
 
 def _drop_late_logs(aws: Any, cluster: str, *, strict: bool = True) -> None:
-    """EKS makes the log group again to deliver a deleted cluster's last lines, and the next `up` would fail on it."""
+    """Delete the log group that EKS recreates for a deleted cluster's last lines. The next `up` would fail on it."""
     logs, name = aws.client("logs"), f"/aws/eks/{cluster}/cluster"
     groups = logs.describe_log_groups(logGroupNamePrefix=name)["logGroups"]
     if not (group := next((group for group in groups if group["logGroupName"] == name), None)):

@@ -13,7 +13,7 @@ class AccessEntry:
 
 
 def principal_key(arn: str) -> str:
-    """One text, fit for a tag, for a role and its sessions. A role's name is unique whatever its path or case."""
+    """Return a key, valid as a tag value, that is the same for a role and its sessions in any path or case."""
     _, _, _, _, account, resource = arn.split(":", 5)
     kind, *path = resource.split("/")
     if kind == "assumed-role":
@@ -22,7 +22,7 @@ def principal_key(arn: str) -> str:
 
 
 def entries(admins: Iterable[str], groups: Mapping[str, Iterable[str]], creator: str) -> dict[str, AccessEntry]:
-    """Entries by principal key. EKS makes the creator's itself, and refuses a second one."""
+    """Return the access entries by principal key. EKS makes the creator's itself, and refuses a second one."""
     found = {principal_key(arn): AccessEntry(arn, admin=True) for arn in admins}
     for group, members in groups.items():
         for arn in members:

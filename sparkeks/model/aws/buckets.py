@@ -22,14 +22,14 @@ WRITE = (*READ, "s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload", "s
 
 
 def name_prefix(cluster_name: str) -> str:
-    """Of the stack's bucket, whose name may have 63 characters."""
+    """Return the prefix of the name of the stack's bucket. S3 allows 63 characters in the whole name."""
     return iam.name_prefix(cluster_name, 63 - iam.GENERATED_SUFFIX_LENGTH)
 
 
 def folder_statements(
     scope: Scope, sid: str, bucket: str, prefix: str, *, write: bool, own_name: bool = False
 ) -> list[Statement]:
-    """Access to one folder, or to the whole bucket where `prefix` is empty.
+    """Allow access to one folder, or to the whole bucket where `prefix` is empty.
 
     `own_name` lets a job give the folder itself as a path: S3A first asks for an object of that name, and takes a
     refusal for an error. It also shows the names in teams/a-b to whoever may list teams/a.
@@ -48,20 +48,20 @@ def folder_statements(
 
 
 def bucket_statements(scope: Scope, bucket: str, members: Mapping[str, Sequence[str]]) -> list[Statement]:
-    """TLS only; and a team's people reach its folder, so that they can submit without a change to their own roles."""
+    """Return the bucket policy, which requires TLS and lets each team's members reach the team's folder."""
     arn = scope.bucket_arn(bucket)
     statements = [deny_plain_http("s3", [arn, f"{arn}/*"])]
     for team, principals in sorted(members.items()):
-        for statement in (
-            folder_statements(scope, "", bucket, names.team_prefix(team), write=True) if principals else ()
-        ):
+        if not principals:
+            continue
+        for statement in folder_statements(scope, "", bucket, names.team_prefix(team), write=True):
             del statement["Sid"]  # every byte counts towards the policy's 20 KB
             statements.append({**statement, "Principal": {"AWS": sorted(principals)}})
     return statements
 
 
 def encryption_rule(kms_key: str | None) -> dict[str, Any]:
-    """S3's own key unless the stack names one: no destroy can take it away from the data."""
+    """Return the default encryption. Without `kms_key` it uses S3's own key, which no destroy can delete."""
     if not kms_key:
         return {"apply_server_side_encryption_by_default": {"sse_algorithm": "AES256"}}
     # Without a bucket key, each object that a job reads or writes is a billed and rate-limited call to KMS.
@@ -70,7 +70,7 @@ def encryption_rule(kms_key: str | None) -> dict[str, Any]:
 
 
 def folder_markers(team: Team) -> dict[str, str]:
-    """An empty prefix is no folder to S3A, and Spark does not start without its event-log folder."""
+    """Return the keys of the team's folder markers. Spark does not start if S3A finds no event log folder."""
     folders = (names.EVENT_LOG_FOLDER, names.DATA_FOLDER)
     return {folder: f"{team.prefix}/{folder}/" for folder in folders}
 

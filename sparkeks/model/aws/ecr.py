@@ -10,7 +10,7 @@ FIRST_PULL = ["ecr:BatchImportUpstreamImage", "ecr:CreateRepository"]
 
 
 def repository_arn(scope: Scope, image: str) -> str | None:
-    """None for an image of another registry."""
+    """Return the ARN of the image's repository, or None if the image is not in a private ECR registry."""
     host, _, path = image.partition("/")
     if not (ecr := PRIVATE_REGISTRY.fullmatch(host)):
         return None
@@ -18,6 +18,6 @@ def repository_arn(scope: Scope, image: str) -> str | None:
 
 
 def mirror_statements(scope: Scope, mirror: str | None) -> list[Statement]:
-    """For nodes. AWS's managed policy lets them pull, but not create a repository."""
+    """Let nodes create repositories in a pull-through cache. AWS's managed policy only lets them pull."""
     repositories = mirror and repository_arn(scope, f"{mirror.rstrip('/')}/*")
     return [allow("PullThroughCache", FIRST_PULL, [repositories])] if repositories else []

@@ -43,7 +43,7 @@ END
 
 
 def boot_script(pool: Pool) -> str | None:
-    """The shell script for the user data of this pool's nodes; None for a pool without GPUs."""
+    """Return the shell script for the user data of this pool's nodes, or None for a pool without GPUs."""
     if not pool.has_gpus:
         return None
     script = PREPARE_SCRIPT.read_text()
@@ -54,7 +54,7 @@ def boot_script(pool: Pool) -> str | None:
 
 
 def _select_layout(pool: Pool) -> str:
-    """Sets `layout` to the arguments of the prepare script."""
+    """Return shell code that sets `layout` to the arguments of prepare-gpus.sh."""
     if pool.mig is None:
         return "layout="
     slices = {instance.family: MIG_PROFILES[instance.family][pool.mig] for instance in pool.instance_types}

@@ -15,7 +15,7 @@ ROLE_PREFIX_LENGTH = 64 - GENERATED_SUFFIX_LENGTH
 
 @dataclass(frozen=True)
 class Scope:
-    """Where a platform lives: all that an ARN needs."""
+    """The account, region and cluster of a platform, from which its ARNs are built."""
 
     cluster_name: str
     region: str
@@ -33,11 +33,11 @@ class Scope:
 
     @property
     def owner(self) -> str:
-        """The value of the tag by which the teardown knows this stack's volumes, and on a shared cluster its nodes."""
+        """The tag value by which the teardown finds this stack's volumes and, on a shared cluster, its nodes."""
         return f"{self.existing_cluster}/{self.cluster_name}" if self.existing_cluster else self.cluster_name
 
     def arn(self, service: str, resource: str) -> str:
-        """The ARN of a regional resource of this account."""
+        """Return the ARN of a regional resource of this account."""
         return f"arn:{self.partition}:{service}:{self.region}:{self.account_id}:{resource}"
 
     def bucket_arn(self, bucket: str) -> str:
@@ -55,7 +55,7 @@ def allow(
 
 
 def deny_plain_http(service: str, resources: Sequence[str]) -> Statement:
-    """For a resource policy: TLS only."""
+    """Return the statement of a resource policy that denies requests without TLS."""
     return {
         "Sid": "TlsOnly",
         "Effect": "Deny",
@@ -71,12 +71,12 @@ def document(statements: Sequence[Statement]) -> str:
 
 
 def service_trust(service: str) -> Statement:
-    """Lets an AWS service, such as `codebuild.amazonaws.com`, assume a role."""
+    """Let an AWS service, such as `codebuild.amazonaws.com`, assume a role."""
     return {"Effect": "Allow", "Principal": {"Service": service}, "Action": "sts:AssumeRole"}
 
 
 def pod_trust(cluster_name: str, namespace: str, service_account: str) -> Statement:
-    """Lets one service account of one cluster assume a role, by the session tags that Pod Identity sets."""
+    """Let one service account of one cluster assume a role, by the session tags that Pod Identity sets."""
     return {
         "Effect": "Allow",
         "Principal": {"Service": "pods.eks.amazonaws.com"},
@@ -92,7 +92,7 @@ def pod_trust(cluster_name: str, namespace: str, service_account: str) -> Statem
 
 
 def name_prefix(text: str, length: int) -> str:
-    """`text` and a dash in at most `length` characters. A text that is cut stays distinct through its hash."""
+    """Return `text` and a dash in at most `length` characters. A text that is cut gets a hash to stay distinct."""
     if len(text) < length:
         return f"{text}-"
     return f"{text[: length - 8].rstrip('-')}-{hashlib.sha256(text.encode()).hexdigest()[:6]}-"

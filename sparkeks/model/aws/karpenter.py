@@ -1,4 +1,4 @@
-"""Karpenter's Helm values, and the custom resources of each pool."""
+"""Karpenter's custom resources for each pool."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,14 +10,14 @@ from sparkeks.model.platform import Pool
 from sparkeks.model.warm import node_limits
 
 SERVICE_ACCOUNT = "karpenter"
-# Long enough for a gang's pods to take their placeholders' places, and for the next job to find a warm node.
+# This is long enough for a gang's pods to replace their placeholders, and for the next job to find a warm node.
 EMPTY_NODE_WAIT = "2m"
 SPOT_NOTICE = "2m"
 
 
 @dataclass(frozen=True, kw_only=True)
 class NodeSite:
-    """Where nodes start, and as whom."""
+    """The subnets, security groups, instance profile, tags and volume key of the pools' nodes."""
 
     subnet_ids: Sequence[str]
     security_group_id: str
@@ -100,7 +100,7 @@ def node_pool(pool: Pool) -> dict[str, Any]:
 
 
 def node_overlays(pool: Pool) -> dict[str, dict[str, Any]]:
-    """Karpenter counts whole GPUs, so a pool of slices says how many each of its types advertises."""
+    """Return the NodeOverlays that give each instance type's number of GPU slices. Karpenter counts whole GPUs."""
     return {
         f"{pool.karpenter_name}-{slices}-slices": {
             "requirements": [

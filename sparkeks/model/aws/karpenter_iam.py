@@ -1,4 +1,4 @@
-"""What Karpenter may do, and the events that it hears. Review both when the pinned chart changes."""
+"""Karpenter's IAM policy and interruption events. Review both when the pinned chart changes."""
 
 from sparkeks.model.aws import kms
 from sparkeks.model.aws.iam import Scope, Statement, allow, deny_plain_http

@@ -1,4 +1,4 @@
-"""What each role needs of a customer managed KMS key."""
+"""IAM statements for the use of a customer managed KMS key."""
 
 from sparkeks.model.aws.iam import Scope, Statement, allow
 
@@ -17,12 +17,12 @@ WRITE_OPERATIONS = ("Decrypt", "GenerateDataKey")
 
 
 def through(service: str, region: str) -> dict[str, dict[str, str]]:
-    """KMS uses this suffix in every partition."""
+    """Return a condition that allows a key only through that service. The suffix is the same in every partition."""
     return {"StringEquals": {"kms:ViaService": f"{service}.{region}.amazonaws.com"}}
 
 
 def object_statements(sid: str, key: str | None, region: str, *, write: bool) -> list[Statement]:
-    """For the objects of a bucket in that region. None where the bucket has no key of its owner's."""
+    """Allow the use of a bucket's KMS key through S3 in that region. Return nothing if there is no key."""
     actions = [f"kms:{operation}" for operation in (WRITE_OPERATIONS if write else ["Decrypt"])]
     return [allow(f"{sid}Key", actions, [key], through("s3", region))] if key else []
 

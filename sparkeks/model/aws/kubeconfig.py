@@ -12,7 +12,7 @@ _KEY_VARIABLES = {
 
 
 def kubeconfig(cluster: str, endpoint: str, authority: str, login: Mapping[str, Any]) -> str:
-    """`login` has the form of `Cloud.login`."""
+    """Return a kubeconfig as JSON. `login` has the form of `Cloud.login`."""
     args = ["eks", "get-token", "--cluster-name", cluster, "--region", login["region"], "--output", "json"]
     if profile := login.get("profile"):
         # Unlike AWS_PROFILE, the flag wins over keys in the environment, as `aws:profile` does.

@@ -5,6 +5,6 @@ from typing import Any
 
 
 def stack_login(region: str, aws: Mapping[str, Any]) -> dict[str, Any]:
-    """The input for `providers.session.session`. Keys are left out: a stack file holds them encrypted."""
+    """Return the input for `providers.session.session`. Access keys are left out: a stack file encrypts them."""
     login = {"region": region, "profile": aws.get("profile"), "roles": aws.get("assumeRoles")}
     return {key: value for key, value in login.items() if value}

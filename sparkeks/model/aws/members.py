@@ -20,11 +20,11 @@ Members = Mapping[str, Sequence[str]]
 
 @dataclass(frozen=True)
 class Routes:
-    """Each has the members by team."""
+    """The teams' members, grouped by how they reach the team's folder. Each field is keyed by team name."""
 
     in_bucket_policy: Members
     with_role: Members
-    # Too many for a role's trust policy, and for what is left of the bucket policy.
+    # These teams have too many members for a role's trust policy, and for what is left of the bucket policy.
     with_neither: Members
 
 
@@ -36,14 +36,15 @@ def routes(scope: Scope, members: Members) -> Routes:
         return len(document(buckets.bucket_statements(scope, bucket, teams)))
 
     if size(members) <= BUCKET_POLICY_SIZE:
-        return Routes(members, {}, {})
+        return Routes(in_bucket_policy=members, with_role={}, with_neither={})
     with_role = {team: arns for team, arns in members.items() if len(document([trust(arns)])) <= TRUST_POLICY_SIZE}
     named, empty = {}, size({})
     room = BUCKET_POLICY_SIZE - empty
     for team in sorted(members, key=lambda team: team in with_role):
         if (needed := size({team: members[team]}) - empty) <= room:
             named[team], room = members[team], room - needed
-    return Routes(named, with_role, {t: arns for t, arns in members.items() if t not in named and t not in with_role})
+    neither = {team: arns for team, arns in members.items() if team not in named and team not in with_role}
+    return Routes(in_bucket_policy=named, with_role=with_role, with_neither=neither)
 
 
 def trust(members: Sequence[str]) -> Statement:

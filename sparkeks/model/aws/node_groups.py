@@ -22,14 +22,14 @@ _HINT = "k8s.io/cluster-autoscaler/node-template"
 
 @dataclass(frozen=True)
 class Shape:
-    """The types of one node group in each zone. The autoscaler takes all the nodes of a group to be alike."""
+    """The instance types of one node group in each zone. The autoscaler assumes that a group's nodes are alike."""
 
     pool: Pool
     types: tuple[InstanceType, ...]
 
     @property
     def name(self) -> str:
-        """Changes with the types. The first of a size is named for all of that size, whether or not they are split."""
+        """A name that changes with the types. The first group of a size keeps its name when that size is split."""
         types = next((alike for alike in self.pool.alike() if alike[0] == self.types[0]), self.types)
         digest = hashlib.sha256(" ".join(i.name for i in types).encode()).hexdigest()[:4]
         return f"{self.pool.name}-{self.types[0].size}-{digest}"
@@ -47,7 +47,7 @@ class Shape:
 
     @property
     def hints(self) -> dict[str, str]:
-        """Tags for the Auto Scaling group, from which the autoscaler imagines a node while there is none."""
+        """The Auto Scaling group's tags, from which the autoscaler builds a node template while there is no node."""
         rooms = [self.pool.allocatable(instance) for instance in self.types]
         room = {
             "cpu": f"{min(r.cpu_millicores for r in rooms)}m",
@@ -67,7 +67,7 @@ def shapes(pool: Pool) -> list[Shape]:
 
 
 def group_prefix(pool: Pool) -> str:
-    """How the names of a pool's groups begin. No pool's name has an underscore, so none is a prefix of another."""
+    """Return the prefix of a pool's group names. No pool's name has an underscore, so it matches no other pool."""
     return f"{pool.name}_"
 
 
@@ -77,12 +77,12 @@ def ami_type(instance: InstanceType) -> str:
 
 
 def release_parameter(version: str, ami_release: str) -> str:
-    """The public SSM parameter that holds a release's full name, which includes the kubelet's patch version."""
+    """Return the public SSM parameter with a release's full name, which includes the kubelet's patch version."""
     return f"{_parameters(version, ami_release)}/release_version"
 
 
 def image_parameter(version: str, ami_release: str) -> str:
-    """The public SSM parameter that holds the id of a release's plain x86 AMI."""
+    """Return the public SSM parameter with the id of a release's standard x86 AMI."""
     return f"{_parameters(version, ami_release)}/image_id"
 
 
@@ -92,13 +92,13 @@ def _parameters(version: str, ami_release: str) -> str:
 
 
 def scaled_tags(scope: Scope) -> dict[str, str]:
-    """Of the groups that our autoscaler may scale. EKS sets the first on every group, the cluster's own included."""
+    """Return the tags of the groups that our autoscaler may scale. EKS sets the first on all a cluster's groups."""
     ours = stack_hint(scope.cluster_name) if scope.existing_cluster else {}
     return {f"k8s.io/cluster-autoscaler/{scope.eks_name}": "owned", **ours}
 
 
 def stack_hint(stack_name: str) -> dict[str, str]:
-    """Among `Shape.hints` on a shared cluster."""
+    """Return the tag that marks this stack's groups on a shared cluster. It is one of `Shape.hints`."""
     return {f"{_HINT}/label/{names.STACK_LABEL}": stack_name}
 
 

@@ -10,7 +10,7 @@ MANAGED_SIZE = 6_144
 
 
 def pack(statements: Iterable[Statement]) -> list[list[Statement]]:
-    """The inline policy, then managed ones. They fill in order, so a further statement changes only the last."""
+    """Return the inline policy, then the managed ones. They fill in order, so a new statement changes only the last."""
     policies: list[list[Statement]] = [[]]
     for statement in statements:
         unnamed = {key: value for key, value in statement.items() if key != "Sid"}
@@ -30,7 +30,7 @@ def _with(policy: Sequence[Statement], new: Statement) -> list[Statement]:
 
 
 def _merge(a: Statement, b: Statement) -> Statement | None:
-    """One statement that allows exactly what the two do: they may differ in resources, or in one key's patterns."""
+    """Merge two statements that differ only in resources or in one `StringLike` key's patterns, or return None."""
     differing = {key for key in a.keys() | b.keys() if a.get(key) != b.get(key)}
     if differing <= {"Resource"}:
         return {**a, "Resource": _union(a["Resource"], b["Resource"])}

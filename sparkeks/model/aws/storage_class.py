@@ -2,7 +2,7 @@
 
 from typing import Any
 
-# Holds `Scope.owner` on every volume of our class, and on a shared cluster on our nodes too. They go with the stack.
+# This tag, with the value `Scope.owner`, marks what destroy deletes: our volumes and, on a shared cluster, our nodes.
 SCRATCH_TAG = "sparkeks/scratch-of"
 # Users put this on a volume that must outlive the cluster.
 KEEP_TAG = "sparkeks/keep"

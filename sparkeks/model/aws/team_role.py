@@ -1,4 +1,4 @@
-"""What a team's jobs may do in AWS."""
+"""The IAM policies of a team's jobs."""
 
 import hashlib
 import json
@@ -24,7 +24,7 @@ class Policies:
     """A role's statements, within IAM's size limits. `for_bucket` completes each policy."""
 
     inline: Sequence[Statement]
-    # By a digest of the content. A statement can move between policies when grants change, and an update in place
+    # Keyed by a digest of the content. A statement can move between policies when grants change, and an update in place
     # would take it from one before the other had it. New policies are attached before the old ones go.
     managed: dict[str, Sequence[Statement]]
 
@@ -52,7 +52,7 @@ def statements(scope: Scope, bucket: str, team: Team) -> list[Statement]:
 
 
 def secret_arns(scope: Scope, secret: str) -> list[str]:
-    """The patterns that match a secret, given by name, by its full ARN, or by an ARN without the suffix."""
+    """Return the ARN patterns for a secret that is given by name, by full ARN, or by an ARN without the suffix."""
     arn = secret if secret.startswith("arn:") else scope.arn("secretsmanager", f"secret:{secret}")
     if arn.endswith(("*", _SUFFIX)):
         return [arn]

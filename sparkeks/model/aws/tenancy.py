@@ -9,7 +9,7 @@ TEAM_LABEL = "sparkeks/team"
 
 _READ = ["get", "list", "watch"]
 _WRITE = [*_READ, "create", "update", "patch", "delete", "deletecollection"]
-# They reach a driver's UI and metrics. A port-forward enters through the kubelet, which no policy sees.
+# These charts' pods may reach a driver's UI. A port-forward enters through the kubelet, which no policy sees.
 _VISITORS = ("spark-operator", "nginx-ingress")
 
 
@@ -34,7 +34,7 @@ def member_rules() -> list[Any]:
 
 
 def capacity_rules() -> list[Any]:
-    """What `sparkeks doctor` reads outside the namespace to say why a job waits."""
+    """Allow what `sparkeks doctor` reads outside the namespace to say why a job waits."""
     return [_rule("", ["nodes"], _READ), _rule("karpenter.sh", ["nodeclaims", "nodepools"], _READ)]
 
 
@@ -89,7 +89,7 @@ def _pod_policy() -> dict[str, Any]:
 
 
 def _job_policy() -> dict[str, Any]:
-    """The operator submits with its own rights, and lets `sparkConf` override where and as whom."""
+    """Keep a job from choosing its namespace or credentials in `sparkConf`. The operator submits as itself."""
     conf = "object.spec.sparkConf"
     return _policy(
         ("sparkoperator.k8s.io", "sparkapplications"),

@@ -15,9 +15,10 @@ _PARALLEL_PULL_SINCE = "v20260512"
 
 
 def pool_user_data(pool: Pool, ami_release: str, join: Mapping[str, Any] | None = None) -> str | None:
-    """Only nodeadm touches the disks: it moves the kubelet's folder onto the array, so an emptyDir is on NVMe.
+    """Return the user data of a pool's nodes.
 
-    `join` is more of the NodeConfig's spec, from `join_settings`.
+    `join` adds the result of `join_settings` to the NodeConfig. Only nodeadm touches the disks. It moves the kubelet's
+    folder onto the RAID array, so an emptyDir is on NVMe.
     """
     parts, spec = mime.parts(pool.user_data), dict(join or {})
     if script := boot_script(pool):
@@ -38,7 +39,7 @@ def system_user_data(user_data: str | None) -> str | None:
 
 
 def join_settings(cluster: Mapping[str, str], pool: Pool, labels: Mapping[str, str]) -> dict[str, Any]:
-    """What EKS adds to a managed node group's user data, unless its launch template names an AMI.
+    """Return the NodeConfig settings that EKS adds to a node group's user data unless its template names an AMI.
 
     `cluster` has the NodeConfig's keys `name`, `apiServerEndpoint`, `certificateAuthority` and `cidr`.
     """

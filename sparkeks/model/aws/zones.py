@@ -6,7 +6,7 @@ from sparkeks.base.findings import UserError
 from sparkeks.model.platform import Pool
 from sparkeks.model.stack import Stack
 
-# EKS runs no control plane in these. Ids, since zone names differ between accounts.
+# EKS runs no control plane in these zones. They are ids, since zone names differ between accounts.
 UNUSABLE_ZONE_IDS = ("use1-az3", "usw1-az2", "cac1-az3")
 
 
@@ -17,7 +17,7 @@ def site_zones(
     recorded: Sequence[str] = (),
     subnet_zones: Sequence[str] | None = None,
 ) -> tuple[list[str], list[str]]:
-    """The zones, and the names of the pools that none of them sells.
+    """Return the stack's zones, and the names of the pools whose instance types none of them offers.
 
     `available` maps the region's ordinary zones to their ids, and `sold` to their instance types. `recorded` is what
     an earlier deployment chose, and `subnet_zones` where an existing VPC's node subnets lie.

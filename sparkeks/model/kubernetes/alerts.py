@@ -18,7 +18,7 @@ _CLAIM_FREE = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Alert:
     name: str
     expression: str
@@ -29,49 +29,49 @@ class Alert:
 
 ALERTS = (
     Alert(
-        "GpuNodeIdle",
-        f"max by (node) {GPU_BUSY} < 0.05",
-        "30m",
-        "No GPU of {{ $labels.node }} has been 5% busy for 30 minutes",
-        "See which job holds the node. `sparkeks report` shows how much of its SQL runs on the GPU.",
+        name="GpuNodeIdle",
+        expression=f"max by (node) {GPU_BUSY} < 0.05",
+        duration="30m",
+        summary="No GPU of {{ $labels.node }} has been 5% busy for 30 minutes",
+        description="See which job holds the node. `sparkeks report` shows how much of its SQL runs on the GPU.",
     ),
     Alert(
-        "GpuNodeNotInitialised",
-        'max by (node) (kube_node_labels{label_sparkeks_class=~"gpu|mig|shared-gpu"})'
+        name="GpuNodeNotInitialised",
+        expression='max by (node) (kube_node_labels{label_sparkeks_class=~"gpu|mig|shared-gpu"})'
         ' unless on (node) (kube_node_status_allocatable{resource="nvidia_com_gpu"} > 0)',
-        "15m",
-        "{{ $labels.node }} has offered no GPU for 15 minutes",
-        "It is billed until it is deleted. Read the log of its pod in the namespace nvidia-device-plugin.",
+        duration="15m",
+        summary="{{ $labels.node }} has offered no GPU for 15 minutes",
+        description="It is billed until it is deleted. Read the log of its pod in the namespace nvidia-device-plugin.",
     ),
     Alert(
-        "GangWaiting",
+        name="GangWaiting",
         # A job in the queue holds nothing, and does not count.
-        "max by (namespace, spark_app) (sparkeks_job_placing_seconds or sparkeks_job_requeues)",
-        "10m",
-        "{{ $labels.namespace }}/{{ $labels.spark_app }} has waited 10 minutes for its nodes",
-        "The nodes that the gang already holds are billed. `sparkeks doctor` says what it waits for.",
+        expression="max by (namespace, spark_app) (sparkeks_job_placing_seconds or sparkeks_job_requeues)",
+        duration="10m",
+        summary="{{ $labels.namespace }}/{{ $labels.spark_app }} has waited 10 minutes for its nodes",
+        description="The nodes that the gang already holds are billed. `sparkeks doctor` says what it waits for.",
     ),
     Alert(
-        "JobFailed",
-        "max by (namespace, spark_app) (sparkeks_job_failed)",
-        "0m",
-        "{{ $labels.namespace }}/{{ $labels.spark_app }} has failed, and will not be retried",
-        "`sparkeks doctor` says why.",
+        name="JobFailed",
+        expression="max by (namespace, spark_app) (sparkeks_job_failed)",
+        duration="0m",
+        summary="{{ $labels.namespace }}/{{ $labels.spark_app }} has failed, and will not be retried",
+        description="`sparkeks doctor` says why.",
     ),
     Alert(
-        "DispatcherDown",
-        "absent(time() - sparkeks_dispatcher_last_round_timestamp_seconds < 90)",
-        "3m",
-        "The dispatcher is not working, so new jobs wait",
-        "Running jobs carry on. Look at its pod and its log in the namespace sparkeks-system.",
+        name="DispatcherDown",
+        expression="absent(time() - sparkeks_dispatcher_last_round_timestamp_seconds < 90)",
+        duration="3m",
+        summary="The dispatcher is not working, so new jobs wait",
+        description="Running jobs carry on. Look at its pod and its log in the namespace sparkeks-system.",
     ),
     Alert(
-        "ShuffleDiskFilling",
+        name="ShuffleDiskFilling",
         # The kubelet starts to evict at 10%.
-        f"(({NODE_DISK_FREE}) or {_CLAIM_FREE}) < 0.2",
-        "2m",
-        "A shuffle disk on {{ $labels.node }} has {{ $value | humanizePercentage }} left",
-        "Executors will be lost and their work repeated. Use more executors, or a larger disk.",
+        expression=f"(({NODE_DISK_FREE}) or {_CLAIM_FREE}) < 0.2",
+        duration="2m",
+        summary="A shuffle disk on {{ $labels.node }} has {{ $value | humanizePercentage }} left",
+        description="Executors will be lost and their work repeated. Use more executors, or a larger disk.",
     ),
 )
 

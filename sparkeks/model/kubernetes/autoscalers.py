@@ -30,7 +30,7 @@ def karpenter_values(stack: Stack, queue_name: str) -> Values:
 
 
 def karpenter_crd_values(stack: Stack) -> Values:
-    """Deleting a CRD deletes every object of its kind, and a shared cluster may have come to hold some of its own."""
+    """Keep the CRDs on a shared cluster. Deleting a CRD would also delete the objects that others have added."""
     return {"additionalAnnotations": {"helm.sh/resource-policy": "keep"}} if stack.existing else {}
 
 

@@ -20,7 +20,7 @@ Object = dict[str, Any]
 # The ConfigMap that records a stack's claims.
 RECORD_NAMESPACE, RECORD_NAME = "kube-system", "sparkeks-claims"
 KARPENTER_CRD = "nodepools.karpenter.sh"
-# Controllers of which a cluster can have only one: how its workload's name or image reads, and the key that says so.
+# A cluster can run only one of each: a pattern for the workload's name or image, and its key in `cluster.existing`.
 CONTROLLERS = {
     "karpenter": (r"\bkarpenter\b", "karpenter"),
     "cluster-autoscaler": (r"cluster-autoscaler", "clusterAutoscaler"),
@@ -36,7 +36,7 @@ CONTROLLERS = {
 
 @dataclass(frozen=True)
 class Contents:
-    """What a cluster holds, as the API returns it."""
+    """The objects in a cluster, as the API returns them."""
 
     objects: Mapping[str, Sequence[Object]]  # by kind
     record: Mapping[str, str] = field(default_factory=dict)  # the data of the ConfigMap
@@ -45,7 +45,7 @@ class Contents:
         return {item["metadata"]["name"] for item in self.objects.get(kind, ())}
 
     def running(self, chart: str) -> list[Object]:
-        """The Deployments and DaemonSets that do that chart's work."""
+        """Return the Deployments and DaemonSets that do that chart's work."""
         workloads = [*self.objects.get("Deployment", ()), *self.objects.get("DaemonSet", ())]
         return [item for item in workloads if re.search(CONTROLLERS[chart][0], _description(item))]
 
@@ -60,12 +60,14 @@ def where(workload: Object) -> str:
 
 
 def claims(stack: Stack) -> list[str]:
-    """Each as `kind/name`."""
+    """Return the objects and charts that the stack claims, each as `kind/name`."""
     teams = [team.name for team in stack.teams]
     namespaces = {*teams, *map(names.history_namespace, teams), names.DISPATCHER_NAMESPACE}
     namespaces |= {chart_namespace(stack, chart) for chart in stack.charts} - {"kube-system"}
-    namespaces |= {stack.prefixed_if_shared(names.MONITORING_NAMESPACE)} if stack.settings.monitoring.enabled else set()
-    namespaces |= {names.WARM_NAMESPACE for pool in stack.pools if pool.warm}
+    if stack.settings.monitoring.enabled:
+        namespaces.add(stack.prefixed_if_shared(names.MONITORING_NAMESPACE))
+    if any(pool.warm for pool in stack.pools):
+        namespaces.add(names.WARM_NAMESPACE)
     pools = [pool.karpenter_name for pool in stack.pools if stack.settings.autoscaler == "karpenter"]
     return [
         *(f"Namespace/{name}" for name in sorted(namespaces)),

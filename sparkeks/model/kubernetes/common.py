@@ -1,4 +1,4 @@
-"""What the values of several charts have in common."""
+"""Helm values that several charts share."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -22,7 +22,7 @@ CONFINED: Values = {
 
 
 def on_system_nodes(stack: Stack) -> Values:
-    """On an existing cluster, the pools' taint keeps these pods on the cluster's own nodes."""
+    """Place a pod on the system nodes. On an existing cluster, the pools' taint keeps it on the owner's nodes."""
     if existing := stack.existing:
         return {
             "nodeSelector": dict(existing.node_selector),
@@ -35,17 +35,17 @@ def on_system_nodes(stack: Stack) -> Values:
 
 
 def critical(stack: Stack) -> Values:
-    """On an existing cluster, this priority would preempt the cluster's own pods."""
+    """Give a pod critical priority, except on an existing cluster, where it would preempt the owner's pods."""
     return {} if stack.existing else {"priorityClassName": CLUSTER_CRITICAL}
 
 
 def without_priority(stack: Stack) -> Values:
-    """The same, for a chart that has a critical priority by default."""
+    """On an existing cluster, remove the critical priority that a chart sets by default."""
     return {"priorityClassName": ""} if stack.existing else {}
 
 
 def on_every_node(stack: Stack) -> Values:
-    """Every node of the stack's. Pools may have taints of their own, of any effect."""
+    """Place a DaemonSet on every node of the stack, whatever taints the pools have."""
     ours = {"nodeSelector": {names.STACK_LABEL: stack.cluster_name}} if stack.existing else {}
     return {**ours, "tolerations": [{"operator": "Exists"}]}
 
@@ -55,7 +55,7 @@ def on_gpu_nodes(stack: Stack) -> Values:
 
 
 def resources(request: Resources, limit_mib: int | None = None) -> Values:
-    """A container's `resources`. CPU has no limit, since throttling a controller only delays jobs."""
+    """Return a container's `resources`. CPU has no limit, since throttling a controller only delays jobs."""
     requests = {"requests": {"cpu": f"{request.cpu_millicores}m", "memory": f"{request.memory_mib}Mi"}}
     return {**requests, "limits": {"memory": f"{limit_mib}Mi"}} if limit_mib else requests
 
@@ -66,7 +66,7 @@ def mirrored(stack: Stack, image: str) -> str:
 
 
 def merge(base: Mapping[str, Any], override: Mapping[str, Any]) -> Values:
-    """As Helm merges values: mappings key by key, and anything else is replaced."""
+    """Merge values as Helm does: mappings are merged key by key, and anything else is replaced."""
     merged = dict(base)
     for key, value in override.items():
         both = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)

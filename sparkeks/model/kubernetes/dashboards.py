@@ -217,7 +217,7 @@ _PANEL_WIDTH, _PANEL_HEIGHT = 12, 8
 
 
 def dashboards(*, gpus: bool, karpenter: bool) -> list[dict[str, Any]]:
-    """Grafana's JSON model of each dashboard that has something to show."""
+    """Return Grafana's JSON model of each dashboard that applies to the stack."""
     return [_model(board, karpenter) for board in (SPARK, GPUS, CAPACITY) if gpus or board is not GPUS]
 
 

@@ -16,7 +16,7 @@ from sparkeks.model.stack import Stack
 
 LABELS = {"app.kubernetes.io/name": "sparkeks-dispatcher"}
 METRICS_PORT = 8080
-# What it imports besides its own package. They too may import only the standard library.
+# The dispatcher imports these modules of `base`. They too may import only the standard library.
 _BASE_MODULES = ("__init__", "durations", "names", "selectors", "sizes")
 _CONFIG = "config.json"
 _NOBODY = 65534
@@ -31,7 +31,7 @@ def _rule(group: str, resource: str, verbs: list[str], name: str = "") -> Any:
     }
 
 
-# For each node's pool.
+# The dispatcher reads each node's pool from its labels.
 CLUSTER_RULES = [_rule("", "nodes", ["list", "watch"])]
 OWN_RULES = [_rule("coordination.k8s.io", "leases", ["get", "patch"], names.DISPATCHER)]
 TEAM_RULES = [
@@ -48,7 +48,7 @@ def _amount(resources: Resources) -> list[int]:
 
 
 def _pool(stack: Stack, pool: Pool) -> Values:
-    """Labels are split into those of the pool with each capacity type, and those of each instance type."""
+    """Describe a pool. The labels that its types share are listed only once for each capacity type."""
     labels = [
         [pool.node_labels(i, capacity, stack.settings.autoscaler) for i in pool.instance_types]
         for capacity in pool.capacity
@@ -92,7 +92,7 @@ def config(stack: Stack) -> Values:
 
 
 def files(stack: Stack) -> dict[str, str]:
-    """Its code and settings, by their path in the pod."""
+    """Return the dispatcher's code and settings, by their path in the pod."""
     package = Path(__file__).parents[2]
     sources = [package / "__init__.py", *sorted((package / "dispatcher").glob("*.py"))]
     sources += [package / "base" / f"{name}.py" for name in _BASE_MODULES]
@@ -101,12 +101,12 @@ def files(stack: Stack) -> dict[str, str]:
 
 
 def config_map_data(contents: dict[str, str]) -> dict[str, str]:
-    """A key may hold no slash."""
+    """Return the files with dots for slashes, which a ConfigMap's keys may not contain."""
     return {path.replace("/", "."): text for path, text in contents.items()}
 
 
 def config_map_name(contents: dict[str, str]) -> str:
-    """It follows the content, so that a change restarts the pod, and a running one never sees half of a change."""
+    """Name the ConfigMap after its content, so that a change starts a new pod and never reaches a running one."""
     return f"{names.DISPATCHER}-{hashlib.sha256(json.dumps(contents).encode()).hexdigest()[:12]}"
 
 

@@ -22,7 +22,7 @@ def device_plugin_values(stack: Stack) -> Values:
 
 
 def _time_slices(stack: Stack) -> Values:
-    """A node's label picks its configuration. Slices keep the name nvidia.com/gpu, as MIG's do."""
+    """Configure time slicing for each pool that has it. A node's label picks its configuration."""
     configs = {
         pool.labels[names.PLUGIN_CONFIG_LABEL]: {
             "sharing": {
@@ -56,5 +56,5 @@ def dcgm_exporter_values(stack: Stack) -> Values:
 
 
 def _has_mig(stack: Stack) -> bool:
-    """Since toolkit 1.18, only a privileged container gets the devices through which slices are listed."""
+    """Say whether any pool uses MIG. Since toolkit 1.18, only a privileged container can list MIG slices."""
     return any(pool.mig for pool in stack.pools)

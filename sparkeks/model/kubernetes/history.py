@@ -27,7 +27,7 @@ def statements(scope: Scope, bucket: str, team: Team) -> list[Statement]:
 
 
 def placement(stack: Stack) -> Values:
-    """The server runs the stack's CPU image, which may be built for one architecture only."""
+    """Place the server on a system node whose architecture the stack's CPU image is built for."""
     only, *others = stack.settings.image.architectures
     arch = {names.ARCH_LABEL: only} if stack.existing and not others else {}
     return merge(on_system_nodes(stack), {"nodeSelector": arch})

@@ -33,7 +33,7 @@ def allowed_ranges(ingress: IngressSettings) -> tuple[str, ...]:
 
 
 def controller_values(stack: Stack, vpc_id: str) -> Values:
-    """The load balancer is Pulumi's own, so that destroy leaves none behind. The controller only registers pods."""
+    """Configure the controller only to register pods. Pulumi owns the load balancer, so destroy deletes it."""
     return {
         **on_system_nodes(stack),
         **without_priority(stack),
@@ -57,7 +57,7 @@ def controller_values(stack: Stack, vpc_id: str) -> Values:
 
 
 def controller_statements(target_group_arn: str) -> list[Statement]:
-    """Upstream's policy for a controller that only serves TargetGroupBindings, narrowed to our target group."""
+    """Return upstream's policy for a controller that only serves TargetGroupBindings, for our target group."""
     describe = [
         "ec2:DescribeInstances",
         "ec2:DescribeSecurityGroups",
@@ -93,7 +93,7 @@ def nginx_values(stack: Stack, ingress: IngressSettings) -> Values:
 
 
 def nginx_settings(ingress: IngressSettings) -> dict[str, str]:
-    """These hold for every host. On the Ingresses they would not: a job can replace its Ingress's annotations."""
+    """Return NGINX's settings for every host. They are not Ingress annotations, which a job can replace."""
     entries = {
         "server-tokens": "false",
         # The history server replays a job's whole log before it answers the first request for it.
@@ -111,12 +111,15 @@ def nginx_settings(ingress: IngressSettings) -> dict[str, str]:
 
 
 def password_file(password: str) -> str:
-    """NGINX checks this on every request, so the hash is a fast one. The password is 192 random bits."""
+    """Return the htpasswd file. The password is 192 random bits and is checked on each request, so SHA-1 will do."""
     return f"{USER}:{{SHA}}{base64.b64encode(hashlib.sha1(password.encode()).digest()).decode()}\n"
 
 
 def nginx_peers(stack: Stack) -> list[Values] | None:
-    """All but other pods, which could ask NGINX for another team's host. None where addresses cannot tell them."""
+    """Return who may connect to NGINX: the VPC's primary range, or None for a VPC that the stack did not create.
+
+    Pods have addresses in the secondary range, and are kept out because they could ask for another team's host.
+    """
     network = stack.settings.network
     return None if network.existing_vpc or stack.existing else [{"ipBlock": {"cidr": network.cidr}}]
 
@@ -131,6 +134,6 @@ def binding_spec(target_group_arn: str, vpc_id: str) -> Values:
 
 
 def route_spec(host: str, service: str, port: int, ingress_class: str) -> Values:
-    """The spec of an Ingress that gives a Service a host of its own."""
+    """Return the spec of an Ingress that routes a host name to a Service."""
     path = {"path": "/", "pathType": "Prefix", "backend": {"service": {"name": service, "port": {"number": port}}}}
     return {"ingressClassName": ingress_class, "rules": [{"host": host, "http": {"paths": [path]}}]}

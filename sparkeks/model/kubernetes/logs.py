@@ -44,7 +44,7 @@ def values(stack: Stack) -> Values:
 
 
 def statements(scope: Scope) -> list[Statement]:
-    """It may not create groups: one that it made again after destroy would block the next `pulumi up`."""
+    """Let Fluent Bit write logs but not create groups. One that it made after destroy would block `pulumi up`."""
     streams = [scope.arn("logs", f"log-group:{names.log_group(scope.cluster_name, team)}:*") for team in (None, "*")]
     return [allow("WriteLogs", ["logs:CreateLogStream", "logs:PutLogEvents"], streams)]
 

@@ -78,7 +78,7 @@ def prometheus_stack_values(stack: Stack, workspace_url: str | None = None) -> V
 
 
 def sns_config(cluster: str, topic: str) -> Values:
-    """Merged over the chart's own configuration, whose lists it replaces."""
+    """Return Alertmanager's configuration for an SNS topic. Its lists replace those of the chart's own."""
     publish = {
         "topic_arn": topic,
         "sigv4": {"region": topic.split(":")[3]},
@@ -96,7 +96,7 @@ def sns_config(cluster: str, topic: str) -> Values:
 
 
 def publish_statements(scope: Scope, topic: str) -> list[Statement]:
-    """The key of an encrypted topic is not known here, so any may be used, but only through SNS for this topic."""
+    """Allow publishing to the topic. Its KMS key is unknown, so allow any key, but only through SNS for it."""
     region, account = topic.split(":")[3:5]
     through_sns = {"kms:ViaService": f"sns.{region}.amazonaws.com", "kms:EncryptionContext:aws:sns:topicArn": topic}
     keys = f"arn:{scope.partition}:kms:{region}:{account}:key/*"

@@ -1,4 +1,4 @@
-"""What Prometheus scrapes besides Kubernetes itself.
+"""The PodMonitors with which Prometheus scrapes jobs and the platform's controllers.
 
 The charts could make these monitors, but each would then have to wait for the Prometheus CRDs.
 """
@@ -19,7 +19,7 @@ DRIVER_METRICS = "metrics_spark_driver_((DAGScheduler_(job|stage)|BlockManager)_
 
 
 def pod_monitors(stack: Stack) -> dict[str, Values]:
-    """The spec of each PodMonitor, by name."""
+    """Return the spec of each PodMonitor, by name."""
     monitors = {
         "spark-jobs": _spark_jobs(stack),
         "spark-operator": _chart(
@@ -52,7 +52,7 @@ def pod_monitors(stack: Stack) -> dict[str, Values]:
 
 
 def _spark_jobs(stack: Stack) -> Values:
-    """Executors have no server of their own: the driver reports what their heartbeats bring."""
+    """Scrape each driver. It also serves its executors' metrics, which it gets from their heartbeats."""
     name = {"sourceLabels": ["__meta_kubernetes_pod_label_sparkoperator_k8s_io_app_name"], "targetLabel": "spark_app"}
     endpoint = {"port": "spark-ui", "interval": "15s", "relabelings": [name]}
     keep = {"action": "keep", "sourceLabels": ["__name__"], "regex": DRIVER_METRICS}

@@ -16,7 +16,7 @@ def chart_namespace(stack: Stack, chart: str) -> str:
 
 
 def prometheus_namespace(stack: Stack) -> str:
-    """Of the Prometheus that scrapes the platform."""
+    """Return the namespace of the Prometheus that scrapes the platform."""
     theirs = stack.existing and stack.existing.prometheus
     return theirs.namespace if theirs else stack.prefixed_if_shared(names.MONITORING_NAMESPACE)
 
@@ -26,5 +26,5 @@ def peer(namespace: str) -> Values:
 
 
 def network_policy(peers: Sequence[Values]) -> Values:
-    """Admits the namespace's own pods and the peers. Probes and forwarded ports come from the node, and pass."""
+    """Admit the namespace's own pods and the peers. Probes and forwarded ports come from the node, and pass."""
     return {"podSelector": {}, "policyTypes": ["Ingress"], "ingress": [{"from": [{"podSelector": {}}, *peers]}]}

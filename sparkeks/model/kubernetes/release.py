@@ -51,7 +51,7 @@ def check_mirror(stack: Stack) -> Iterator[Problem]:
 
 
 def final_values(stack: Stack, name: str, values: Mapping[str, Any]) -> Values:
-    """The images' addresses, then our values, then the stack's own."""
+    """Merge the images' addresses, our values and the stack's `charts.values`. A later one wins."""
     images = (_nested(key, mirrored(stack, address)) for key, address in pins.CHART_IMAGES.get(name, {}).items())
     return reduce(merge, (*images, values, stack.settings.charts.values.get(name, {})), {})
 

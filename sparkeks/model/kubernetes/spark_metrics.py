@@ -1,4 +1,4 @@
-"""What a job must set for Prometheus to read its driver and, through the driver, its executors."""
+"""The Spark settings that let Prometheus scrape a driver and, through the driver, its executors."""
 
 DRIVER_PATH = "/metrics/prometheus"
 EXECUTORS_PATH = "/metrics/executors/prometheus/"

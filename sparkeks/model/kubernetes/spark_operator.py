@@ -27,7 +27,7 @@ def java_files() -> dict[str, str]:
 
 
 def _quick_submit(stack: Stack) -> Values:
-    """Helm replaces a list whole, so a stack that sets one of these keeps the chart's own Java."""
+    """Run spark-submit through submit-java.sh, unless the stack sets one of these lists: Helm would replace ours."""
     home, own = "/opt/sparkeks/jdk", stack.settings.charts.values.get("spark-operator", {}).get("controller") or {}
     ours = {
         "env": [{"name": "JAVA_HOME", "value": home}],

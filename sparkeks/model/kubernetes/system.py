@@ -8,7 +8,7 @@ from sparkeks.model.daemons import daemon_overhead
 from sparkeks.model.problem import Problem
 from sparkeks.model.stack import Stack
 
-# A pod's first container counts the pod.
+# Only a pod's first container has `pods=1`, so that a sum of containers counts each pod once.
 KARPENTER = Resources(250, 512, pods=1)
 CLUSTER_AUTOSCALER = Resources(100, 384, pods=1)
 SPARK_OPERATOR = Resources(250, 2048, pods=1)
@@ -37,8 +37,10 @@ _PODS_PER_NODE = 110
 
 
 def system_pods(stack: Stack) -> list[Resources]:
-    """Each pod that runs on the system nodes, but for DaemonSets."""
-    grafana = GRAFANA + GRAFANA_SIDECAR * 2 + SIGV4_PROXY * stack.settings.monitoring.managed_prometheus
+    """Return the request of each pod that runs on the system nodes, except DaemonSets."""
+    grafana = GRAFANA + GRAFANA_SIDECAR * 2
+    if stack.settings.monitoring.managed_prometheus:
+        grafana += SIGV4_PROXY
     reloaded = [PROMETHEUS + CONFIG_RELOADER, ALERTMANAGER + CONFIG_RELOADER]
     replicas = min(REPLICAS, stack.settings.cluster.system_nodes.count)
     by_chart = {

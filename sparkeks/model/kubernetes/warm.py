@@ -7,7 +7,7 @@ from sparkeks.model.platform import Pool, Warm
 
 
 def deployment_spec(pool: Pool, warm: Warm, zone: str, reference: str, ami_release: str) -> Values:
-    """One pod on each node. It requests nothing, so a job has the whole node without evicting it."""
+    """Run one pod on each warm node. It requests nothing, so a job gets the whole node without evicting it."""
     labels = {"app.kubernetes.io/name": "sparkeks-warm", names.POOL_LABEL: pool.name}
     apart = {"labelSelector": {"matchLabels": labels}, "topologyKey": "kubernetes.io/hostname"}
     container = {"name": "warm", "image": reference, "command": ["sleep", "infinity"], "securityContext": CONFINED}

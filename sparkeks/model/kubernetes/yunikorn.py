@@ -26,7 +26,7 @@ def values(stack: Stack) -> Values:
         "embedAdmissionController": False,
         "yunikornDefaults": {
             "queues.yaml": dump_yaml(queues(stack.teams)),
-            # A gang takes four of these to start, and the default is a second.
+            # A gang takes four scheduling intervals to start, and the default is a second.
             "service.schedulingInterval": "200ms",
             "service.placeholderImage": mirrored(stack, pins.PLACEHOLDER_IMAGE),
         },
@@ -34,7 +34,7 @@ def values(stack: Stack) -> Values:
 
 
 def queues(teams: Iterable[Team]) -> Values:
-    """A queue for each team. Only the namespace places a pod, and a namespace without a queue is refused."""
+    """Return a queue for each team. A pod's namespace chooses its queue, and a namespace without one is refused."""
     root = {"name": "root", "submitacl": "*", "queues": [_queue(team) for team in teams]}
     partition = {
         "name": "default",
