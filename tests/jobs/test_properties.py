@@ -8,8 +8,7 @@ import pytest
 import yaml
 
 from sparkeks.base.sizes import parse_quantity
-from sparkeks.jobs.load.fields import SHAPES
-from sparkeks.jobs.load.schema import shape
+from sparkeks.jobs.load.fields import NEWER_THAN_THE_OPERATOR, is_shape, shape
 from sparkeks.jobs.review import review
 from tests.jobs.support import GPU, RAPIDS, STAGES, affinity, conf, in_template, job_of, manifest, spec_of, task_groups
 from tests.jobs.test_refusals import ERRORS, SOUND, WARNINGS
@@ -161,9 +160,9 @@ def test_our_fields_are_the_crds_fields(crds):
     def compare(kind, schema, at):
         if kind.startswith(("[", "{")):
             compare(kind[1:-1], schema["items" if kind[0] == "[" else "additionalProperties"], at)
-        elif kind in SHAPES and kind not in ("Metadata", "PodTemplate"):
-            # A claim's resources are a container's without `claims`.
-            assert shape(kind).keys() - {"claims"} == schema["properties"].keys() - {"claims"}, at
+        elif is_shape(kind) and kind not in ("Metadata", "PodTemplate"):
+            newer = NEWER_THAN_THE_OPERATOR.get(kind, set())
+            assert shape(kind).keys() - newer == schema["properties"].keys(), (kind, at)
             for name, inner in schema["properties"].items():
                 compare(shape(kind)[name].type, inner, f"{at}.{name}")
         elif "enum" in schema:

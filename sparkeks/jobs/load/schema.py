@@ -5,15 +5,13 @@ reported and left out. So the code that follows needs no type checks, and can st
 """
 
 import copy
-import functools
 import math
-from dataclasses import dataclass
 from typing import Any
 
 from sparkeks.base import names
-from sparkeks.base.findings import Finding, one_of
+from sparkeks.base.findings import Finding, Severity, one_of
 from sparkeks.base.sizes import parse_quantity
-from sparkeks.jobs.load.fields import SHAPES
+from sparkeks.jobs.load.fields import NEWER_THAN_THE_OPERATOR, is_shape, shape
 from sparkeks.spec.job import Job, Keys, Tree, dotted
 from sparkeks.spec.spelling import likely
 
@@ -27,9 +25,9 @@ _NEIGHBOURS = {
     "Driver": {"Spec": "spec", "Executor": "executor"},
     "Executor": {"Spec": "spec", "Driver": "driver"},
     "SparkApplication": {"Spec": "spec", "Metadata": "metadata"},
-    "Security": {"PodSecurity": "podSecurityContext (in a template, the pod's securityContext)"},
+    "SecurityContext": {"PodSecurityContext": "podSecurityContext (in a template, the pod's securityContext)"},
     "Schedule": {"Spec": "template"},
-    "PodSecurity": {"Security": "the container's securityContext"},
+    "PodSecurityContext": {"SecurityContext": "the container's securityContext"},
 }
 # Names that Kubernetes, spark-submit or an older operator use for a field of these shapes.
 _SYNONYMS = {
@@ -53,22 +51,10 @@ _COMMON_NAMES = ("apiVersion", "enabled", "kind", "metadata", "name", "spec", "t
 _BAD = object()
 
 
-@dataclass(frozen=True)
-class Field:
-    type: str
-    required: bool
-
-
-@functools.cache
-def shape(name: str) -> dict[str, Field]:
-    entries = (entry.partition(":") for entry in SHAPES[name].split())
-    return {key.rstrip("!"): Field(kind or "text", key.endswith("!")) for key, _, kind in entries}
-
-
 def _form(kind: str) -> str:
     if kind.startswith("["):
         return "a list"
-    if kind in SHAPES:
+    if is_shape(kind):
         return f"a mapping with {one_of(shape(kind))}" if len(shape(kind)) < 7 else "a mapping"
     return "a mapping" if kind.startswith("{") or kind == "any" else "a single value"
 
@@ -78,7 +64,7 @@ def _as_mapping(value: Any, kind: str) -> str:
         return f"write `{{type: {value}}}`"
     if kind == "Gpu" and type(value) is int:
         return f"write `{{name: {names.GPU}, quantity: {value}}}`"
-    fields = f", for {one_of(shape(kind))}" if kind in SHAPES and len(shape(kind)) < 7 else ""
+    fields = f", for {one_of(shape(kind))}" if is_shape(kind) and len(shape(kind)) < 7 else ""
     return f"write `key: value` lines under it{fields}"
 
 
@@ -92,8 +78,8 @@ def _for_cores(text: str) -> str:
 
 
 def _sections_with(key: str, kind: str) -> list[str]:
-    """The sections of a shape that have this field, unless its name is too common to tell."""
-    sections = {name: field.type for name, field in shape(kind).items() if field.type in SHAPES}
+    """Return the sections of a shape that have this field, unless its name is too common to tell."""
+    sections = {name: field.type for name, field in shape(kind).items() if is_shape(field.type)}
     return [] if key in _COMMON_NAMES else [name for name, inner in sections.items() if key in shape(inner)]
 
 
@@ -123,7 +109,7 @@ class _Walker:
         return self.refuse(keys, "wrong-type", message, fix or f"write {wanted}")
 
     def text(self, value: Any, keys: Keys) -> str:
-        """A scalar as it was typed, so that `4.10` and `007` keep their digits."""
+        """Return a scalar as it was typed, so that `4.10` and `007` keep their digits."""
         if isinstance(value, str):
             return value
         keys = (*self.job.root, *keys)
@@ -137,11 +123,11 @@ class _Walker:
     def value(self, value: Any, kind: str, keys: Keys) -> Any:
         if kind.startswith("["):
             if not isinstance(value, list):
-                fix = "write each variable as `- {name: NAME, value: VALUE}`" if kind == "[Env]" else ""
+                fix = "write each variable as `- {name: NAME, value: VALUE}`" if kind == "[EnvVar]" else ""
                 return self.wrong(keys, value, "a list", fix or "start each item with `- `")
             items = (self.value(item, kind[1:-1], (*keys, index)) for index, item in enumerate(value))
             return [item for item in items if item is not _BAD]
-        if kind.startswith("{") or kind == "any" or kind in SHAPES:
+        if kind.startswith("{") or kind == "any" or is_shape(kind):
             if not isinstance(value, dict):
                 return self.wrong(keys, value, "a mapping", _as_mapping(value, kind))
             return self.mapping(value, kind, keys)
@@ -155,7 +141,7 @@ class _Walker:
     def mapping(self, value: Tree, kind: str, keys: Keys) -> Any:
         if kind == "any":
             return copy.deepcopy(value)
-        if kind in SHAPES:
+        if is_shape(kind):
             tree = self.fields(value, kind, keys)
             return tree if all(key in tree for key, field in shape(kind).items() if field.required) else _BAD
         pairs = ((key, self.value(item, kind[1:-1], (*keys, key))) for key, item in value.items())
@@ -167,6 +153,8 @@ class _Walker:
         for key, item in value.items():
             if key not in known:
                 meant |= self.unknown(key, value, kind, keys)
+            elif key in NEWER_THAN_THE_OPERATOR.get(kind, ()):
+                self.too_new((*keys, key))
             elif item is not None and (checked := self.value(item, known[key].type, (*keys, key))) is not _BAD:
                 tree[key] = checked
         for key, field in known.items():
@@ -178,6 +166,12 @@ class _Walker:
             # The rest of the job is still worth checking.
             tree.setdefault("mainApplicationFile", "")
         return tree
+
+    def too_new(self, keys: Keys) -> None:
+        """The API server refuses such a field, except in a pod template, which it does not validate."""
+        severity: Severity = "warning" if "template" in keys[len(self.job.spec_keys) :] else "error"
+        message = f"{self.name(keys)} is left out, because it is newer than the Spark operator's Kubernetes types"
+        self.findings.append(self.job.finding(keys, severity, "unknown-field", message, "remove it"))
 
     def quietly(self, value: Any, kind: str, keys: Keys) -> Any:
         return _Walker(self.job).value(value, kind, keys)
@@ -206,7 +200,7 @@ class _Walker:
         elif meant:
             read = {meant: self.quietly(item, known[meant].type, at)}
             fix = f"write `{meant}`" + (f", as {_form(known[meant].type)}" if read[meant] is _BAD else "")
-        elif kind in ("Driver", "Executor") and key in shape("Pod"):
+        elif kind in ("Driver", "Executor") and key in shape("PodSpec"):
             fix = f"move it under {keys[-1]}.template.spec"
         else:
             fix = f"remove it; the fields here are {', '.join(sorted(known))}"
