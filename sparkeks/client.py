@@ -24,9 +24,8 @@ from sparkeks.jobs.review import Review
 from sparkeks.jobs.session import IDLE, default_name
 from sparkeks.model.platform import Platform
 from sparkeks.model.project import find_project, load_stack, selected_stack
-from sparkeks.model.project.program import builds_own_stack
 from sparkeks.run.listener import Listener
-from sparkeks.run.program import program_platform
+from sparkeks.run.program import open_stack
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -90,25 +89,34 @@ class Client:
         return job_options({**given, "team": given.get("team") or self.target.team})
 
     def _offline(self, *, zones: bool) -> tuple[str, Platform, list[Finding]]:
-        """The stack's name, platform and warnings. With `zones`, the platform has those that the stack names."""
+        """Return the stack's name, platform and warnings. With `zones`, the platform has the stack's named zones."""
         if not (project := find_project()):
             message = "there is no Pulumi.yaml in this folder or its parents, so the shipped stacks and pools are used"
             self._listener.report([Finding(None, None, "note", "no-project", message)])
-        elif builds_own_stack(project):
-            name = self.target.stack or selected_stack(project)
-            return name, *program_platform(project, name)
-        stack = load_stack(project or shipped(), self.target.stack)
-        return stack.name, workflow.offline_platform(stack) if zones else stack.offline_platform(), list(stack.warnings)
+            project = shipped()
+        name = self.target.stack or selected_stack(project)
+        try:
+            stack = open_stack(project, self.target.stack)
+        except InputError as error:
+            if not any(finding.code == "lookup" for finding in error.findings):
+                raise
+            try:
+                deployed = connect(Target(name)).platform
+            except UserError as unreachable:
+                raise InputError([*error.findings, *unreachable.findings]) from None
+            message = "the program cannot run offline, so this uses the platform as it is deployed"
+            return name, deployed, [Finding(None, None, "note", "lookup", message)]
+        return name, workflow.offline_platform(stack) if zones else stack.offline_platform(), list(stack.warnings)
 
     def check(self, *files: File, **options: Any) -> CheckResult:
-        """Offline, against the stack's files; or against the cluster, where a kubeconfig or context is named."""
+        """Check the jobs offline against the stack's files, or against the cluster of a named kubeconfig or context."""
         found = list(self.check_each(files, **options)[1])
         return CheckResult([each for findings, _ in found for each in findings], [job for _, job in found if job])
 
     def check_each(
         self, paths: Iterable[File], /, **options: Any
     ) -> tuple[str, Iterator[tuple[list[Finding], Review | None]]]:
-        """A few words on the platform, and the findings of the stack, of each file and of each job, as they come."""
+        """Return a short description of the platform, and the findings of the stack, each file and each job in turn."""
         flags = self._options(options)
         warnings: list[Finding] = []
         if self.target.kubeconfig or self.target.context:
@@ -121,7 +129,7 @@ class Client:
         return subject, chain([(warnings, None)], workflow.check(platform, paths, flags))
 
     def render(self, file: File, *, upload: bool = False, offline: bool = False, **options: Any) -> str:
-        """The completed job as YAML. With `upload`, its local files and packages go to the team's folder first."""
+        """Return the completed job as YAML. With `upload`, its local files and packages are uploaded first."""
         if upload and offline:
             raise UserError(
                 "an upload needs the stack's bucket, which is not known offline",
@@ -142,14 +150,14 @@ class Client:
         return "---\n".join(map(dump_yaml, prepared.documents()))
 
     def submit(self, file: File, *, replace: bool = False, **options: Any) -> "Run":
-        """Checks the job, uploads its files and creates it. Returns without waiting for it."""
+        """Check the job, upload its files and create it. Return without waiting for it."""
         flags = self._options(options)
         if len((loaded := workflow.load(file, flags)).jobs) > 1:
             raise UserError(f"{file} holds {len(loaded.jobs)} jobs", "use submit_all", code="usage")
         return self._submit(loaded, flags, replace)[0]
 
     def submit_all(self, file: File, *, replace: bool = False, **options: Any) -> list["Run"]:
-        """Every job of a file, or none."""
+        """Submit every job of a file, or none if one of them is refused."""
         flags = self._options(options)
         return self._submit(workflow.load(file, flags), flags, replace)
 
@@ -163,7 +171,7 @@ class Client:
         return [Run(connection, app, self._listener) for app in apps]
 
     def run_locally(self, file: File, *, explain_gpu: bool = False, **options: Any) -> bool:
-        """Whether the job succeeded on this machine's Spark. Its output goes where this process's does."""
+        """Return whether the job succeeded on this machine's Spark. Its output goes where this process's does."""
         from sparkeks.run.local import explain, local_spark
 
         flags = self._options(options)
@@ -215,7 +223,7 @@ class Client:
         return connection, sessions.start(connection, replace(flags, name=name), idle, self._listener), {}
 
     def start_session(self, *, idle: str = IDLE, wait: bool = True, **options: Any) -> "Run":
-        """Starts a Spark Connect server as a job, unless one of that name is running. It ends after `idle` unused."""
+        """Start a Spark Connect server as a job, unless one of that name is running. It ends after `idle` unused."""
         from sparkeks.run import session_settings, sessions
         from sparkeks.run.handle import Run
 
@@ -226,7 +234,7 @@ class Client:
         )
 
     def session(self, *, idle: str = IDLE, **options: Any) -> "SparkSession":
-        """A new client of that server, with the settings in `conf`. Its `stop()` leaves the server running."""
+        """Return a new client of the session, with the settings in `conf`. Its `stop()` leaves the server running."""
         from sparkeks.run import session_settings, sessions
 
         sessions.require_client()
@@ -238,14 +246,14 @@ class Client:
     def session_address(
         self, name: str | None = None, *, port: int | None = None
     ) -> "AbstractContextManager[tuple[str, Callable[[], None]]]":
-        """For any other client: a block with a running session's address, and a function that waits for its end."""
+        """Return a context that gives a running session's address, and a function that waits for its end."""
         from sparkeks.run import sessions
 
         connection, app, _ = self._session(IDLE, {"name": name}, start=False)
         return sessions.address(connection, sessions.wait_until_ready(connection, app, self._listener), port)
 
     def stop_session(self, name: str | None = None) -> str:
-        """Returns its name."""
+        """Stop the session, and return its name."""
         from sparkeks.cluster.apps import stop
 
         connection, app, _ = self._session(IDLE, {"name": name}, start=False)
@@ -253,7 +261,7 @@ class Client:
         return app.name
 
     def find(self, name: str) -> "Run":
-        """A job or a schedule in the cluster. The name that several runs share stands for the newest."""
+        """Return a job or a schedule in the cluster. A name that several runs share stands for the newest."""
         from sparkeks.cluster.apps import find_app
         from sparkeks.run.handle import Run
 
@@ -265,28 +273,28 @@ class Client:
         return listing(self._connect())
 
     def logs(self, name: str, *, executor: str | int | None = None, tail: int | None = None) -> str:
-        """The driver's or an executor's log so far, in full."""
+        """Return the driver's or an executor's log so far."""
         return b"".join(self.log_pieces(name, executor=executor, tail=tail)).decode(errors="replace")
 
     def log_pieces(self, name: str, *, executor: str | int | None = None, tail: int | None = None) -> Iterable[bytes]:
-        """The same, for a log that is too large to hold."""
+        """Return the log in pieces, since it may be too large for memory."""
         from sparkeks.cluster.podlog import job_log
 
         return job_log(self._connect(), name, None if executor is None else str(executor), tail)
 
     def cancel(self, name: str, *, remove: bool = False) -> bool:
-        """Whether there was something to delete. A job that has ended stays, with its log, unless `remove` is set."""
+        """Return whether there was something to delete. A finished job and its log stay, unless `remove` is set."""
         if (run := self.find(name)).ended and not remove:
             return False
         run.cancel()
         return True
 
     def diagnose(self, name: str) -> list[Finding]:
-        """Why a job waits or has failed."""
+        """Return the reasons why a job waits or has failed."""
         return self.examine(name)[0]
 
     def examine(self, name: str) -> tuple[list[Finding], str]:
-        """The same, and a few words on what was examined."""
+        """Return the findings and a one-line description of the job."""
         from sparkeks.doctor.cluster import diagnose_named
 
         return diagnose_named(self._connect(), name)

@@ -13,9 +13,7 @@ import typer
 
 from sparkeks.base.findings import Finding, InputError, UserError
 from sparkeks.base.shipped import shipped
-from sparkeks.model.project import aws_settings, find_project, load_stack, selected_stack
-from sparkeks.model.project.program import builds_own_stack
-from sparkeks.model.stack import Stack
+from sparkeks.model.project import find_project
 
 StackOption = Annotated[
     str | None,
@@ -27,7 +25,7 @@ _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
 
 
 def project_folder() -> Path:
-    """The project around the working folder, else the shipped one, so that offline commands work anywhere."""
+    """Return the project around the working folder, or else the shipped one, so that offline commands work anywhere."""
     project = find_project()
     if project is None:
         typer.echo(
@@ -38,7 +36,7 @@ def project_folder() -> Path:
 
 
 def own_project() -> Path:
-    """The project around the working folder, for commands that write to it."""
+    """Return the project around the working folder, for commands that write to it."""
     project = find_project()
     if project is None:
         raise UserError(
@@ -46,17 +44,6 @@ def own_project() -> Path:
             "run this in a project, or create one with `sparkeks init DIR`",
         )
     return project
-
-
-def open_stack(name: str | None) -> Stack:
-    """From its files; or, where the project's program builds its own settings, from a plan of that program."""
-    project = project_folder()
-    if builds_own_stack(project):
-        from sparkeks.plan.engine import plan_program
-
-        if built := plan_program(project, name or selected_stack(project)).stack:
-            return replace(built, aws=built.aws or aws_settings(project, name))
-    return load_stack(project, name)
 
 
 def print_findings(findings: Iterable[Finding], *, err: bool = False) -> None:
@@ -89,7 +76,7 @@ def errors_as_json(enabled: bool, **empty: Any) -> Iterator[None]:
 
 @contextmanager
 def findings_on_error() -> Iterator[None]:
-    """Shows the findings of a refused job as those of any other, with colours and codes."""
+    """Show the findings of a refused job like those of any other, with colours and codes."""
     try:
         yield
     except InputError as error:
@@ -105,6 +92,6 @@ def until_interrupted() -> Iterator[None]:
 
 
 def exit_in_order(status: int) -> None:
-    """On SIGTERM, or when the terminal is closed, so that no kubectl is left running."""
+    """Raise SystemExit on SIGTERM or when the terminal is closed, so that no kubectl is left running."""
     for name in {"SIGTERM", "SIGHUP"} & signal.Signals.__members__.keys():
         signal.signal(signal.Signals[name], lambda *_: sys.exit(status))

@@ -7,10 +7,11 @@ from typing import Annotated
 import typer
 
 from sparkeks.base.findings import UserError, one_of
-from sparkeks.cli.common import StackOption, open_stack
+from sparkeks.cli.common import StackOption, project_folder
 from sparkeks.image import build as image_build
 from sparkeks.image.context import context
 from sparkeks.model.runtime import RUNTIMES, ImageKey, line_of
+from sparkeks.run.program import open_stack
 
 
 def image(
@@ -22,7 +23,7 @@ def image(
     stack: StackOption = None,
 ) -> None:
     """Write the Dockerfile and build context of the stack's Spark images, and print how to build them."""
-    loaded = open_stack(stack)
+    loaded = open_stack(project_folder(), stack)
     if not (runtime := RUNTIMES.get(line_of(spark)) if spark else loaded.runtime):
         raise typer.BadParameter(
             f"there is no runtime for Spark `{spark}`; use {one_of(RUNTIMES)}", param_hint="--spark"
@@ -37,7 +38,10 @@ def image(
     typer.echo(
         f"Wrote {directory / 'Dockerfile'}. Build and push the images, then set image.cpu and image.gpu to their names:"
     )
-    for key in (ImageKey(runtime.line, "cpu"), *[ImageKey(runtime.line, "gpu")] * runtime.has_gpu_image):
+    keys = [ImageKey(runtime.line, "cpu")]
+    if runtime.has_gpu_image:
+        keys.append(ImageKey(runtime.line, "gpu"))
+    for key in keys:
         build = image_build.describe(loaded, key)
         platforms = ",".join(f"linux/{architecture}" for architecture in build.architectures)
         command = ["docker", "buildx", "build", "--target", key.target, "--platform", platforms]

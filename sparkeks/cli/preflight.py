@@ -8,17 +8,18 @@ from sparkeks.cli.common import (
     StackOption,
     errors_as_json,
     findings_json,
-    open_stack,
     print_findings,
     print_json,
+    project_folder,
 )
 from sparkeks.preflight import checks
+from sparkeks.run.program import open_stack
 
 
 def preflight(stack: StackOption = None, as_json: JsonOption = False) -> None:
     """Check whether this AWS account is ready for the stack. Makes no changes."""
     with errors_as_json(as_json, checks=[]):
-        opened = open_stack(stack)
+        opened = open_stack(project_folder(), stack)
     findings, listed = list(opened.warnings), []
     for outcome in checks.preflight(opened):
         findings += outcome.findings

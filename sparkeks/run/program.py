@@ -1,31 +1,33 @@
-"""The platform of a project whose program builds its settings in Python."""
+"""Opens a project's stack offline, also where the project's program builds its settings in Python."""
 
-import json
+import pickle
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from sparkeks.base.findings import Finding, InputError, UserError
-from sparkeks.cluster.connect import Target, connect
-from sparkeks.model.platform import Platform, read_platform
+from sparkeks.base.findings import UserError
+from sparkeks.model.project import aws_settings, load_stack, selected_stack
+from sparkeks.model.project.program import builds_own_stack
+from sparkeks.model.stack import Stack
 
 
-def program_platform(project: Path, stack: str) -> tuple[Platform, list[Finding]]:
-    """From a plan of the program; where that cannot run offline, from the deployed stack."""
-    # In a process of its own, since the program can do anything, and the job tools do without the Pulumi SDK.
-    command = [sys.executable, "-P", "-m", "sparkeks", "plan", "--json", "--stack", stack]
-    done = subprocess.run(command, cwd=project, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    try:
-        plan = json.loads(done.stdout)
-    except ValueError:
-        raise UserError(f"cannot run the project's program: {done.stderr.strip()}", code="program") from None
-    findings = [Finding(**found) for found in plan["findings"]]
-    if not done.returncode:
-        return read_platform(plan["platform"]), [found for found in findings if found.code != "lookup"]
-    if any(found.code == "lookup" for found in findings):
-        try:
-            message = "the program cannot run offline, so this uses the platform as it is deployed"
-            return connect(Target(stack)).platform, [Finding(None, None, "note", "lookup", message)]
-        except UserError as error:
-            findings += error.findings
-    raise InputError(findings)
+def open_stack(project: Path, name: str | None) -> Stack:
+    if builds_own_stack(project) and (built := _built_stack(project, name or selected_stack(project))):
+        return replace(built, aws=built.aws or aws_settings(project, name))
+    return load_stack(project, name)
+
+
+def _built_stack(project: Path, name: str) -> Stack | None:
+    """Run the program in a process of its own, since it can do anything, and the client must not import Pulumi."""
+    with TemporaryDirectory(prefix="sparkeks-") as scratch:
+        file = Path(scratch, "stack")
+        command = [sys.executable, "-P", "-m", "sparkeks.plan", name, str(file)]
+        done = subprocess.run(command, cwd=project, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        if not file.exists():
+            raise UserError(f"cannot run the project's program: {done.stderr.strip()}", code="program")
+        result: Stack | UserError | None = pickle.loads(file.read_bytes())
+    if isinstance(result, UserError):
+        raise result
+    return result
