@@ -29,7 +29,7 @@ Say = Callable[[str], None]
 def submit(
     connection: Connection, prepared: Prepared, options: JobOptions, to: Listener, *, replace: bool
 ) -> list[App]:
-    """Creates the jobs of one file, with their packages and files, and its ConfigMaps, Secrets and claims."""
+    """Create the jobs of one file, with their packages and files, and its ConfigMaps, Secrets and claims."""
     for team in {result.manifest["metadata"]["namespace"] for result in prepared.reviews}:
         connection.require_complete(team)
     beside = references.plan(connection.kube, prepared.objects(), replace=replace)
@@ -49,7 +49,7 @@ def submit(
 
 
 def _verify(connection: Connection, prepared: Prepared, beside: references.Plan) -> None:
-    """Raises unless all that the jobs name is in the cluster, or is about to be, and agrees with their file."""
+    """Raise unless all that the jobs name is in the cluster, or is about to be, and agrees with their file."""
     views = (result.view for result in prepared.reviews if result.view)
     absent = [finding for view in views for finding in references.missing(connection.kube, view, beside)]
     if absent or has_errors(beside.findings):
@@ -59,17 +59,26 @@ def _verify(connection: Connection, prepared: Prepared, beside: references.Plan)
 
 
 def with_packages(connection: Connection, prepared: Prepared, options: JobOptions, say: Say) -> Prepared:
-    """Completes the jobs again once their Python packages are uploaded, since those can narrow their nodes."""
-    views = [result.view for result in prepared.reviews if result.view and requirements.sources(result.view.written)]
-    if not views:
+    """Upload the jobs' Python packages, and return the jobs as they are completed with them.
+
+    The packages can narrow a job's nodes. They are chosen for the Python of its completed image, and nothing may be
+    uploaded for a job that is refused, so `prepared` must already have passed its checks.
+    """
+    views = [result.view for result in prepared.reviews if result.view]
+    if not any(requirements.sources(view.written) for view in views):
         return prepared
-    for view in views:
-        view.written.packages = archives.uploaded(connection, view, say)
-    return workflow.prepare(prepared.loaded, connection.platform, options, uploads=True).raise_on_errors()
+    jobs = [
+        replace(view.written, packages=archives.uploaded(connection, view, say))
+        if requirements.sources(view.written)
+        else view.written
+        for view in views
+    ]
+    loaded = replace(prepared.loaded, jobs=jobs)
+    return workflow.prepare(loaded, connection.platform, options, uploads=True).raise_on_errors()
 
 
 def upload(connection: Connection, prepared: Prepared, say: Say) -> Prepared:
-    """Leaves jobs that name no file on this machine."""
+    """Upload the jobs' local files, and return jobs that name no file on this machine."""
     manifests = [result.manifest for result in prepared.reviews]
     with _staged(connection, manifests, prepared.loaded.jobs[0].directory, say) as rewritten:
         reviews = [replace(result, manifest=each) for result, each in zip(prepared.reviews, rewritten, strict=True)]
@@ -103,7 +112,7 @@ def submit_jobs(
 
 @contextmanager
 def _staged(connection: Connection, manifests: Sequence[Object], directory: Path, say: Say) -> Iterator[list[Object]]:
-    """Yields the jobs as they will be, and uploads their files unless the block raises."""
+    """Yield the jobs as they will be, and upload their files unless the block raises."""
     platform = connection.platform
     teams = {team.name: team for team in platform.teams}
     with TemporaryDirectory(prefix="sparkeks-") as scratch:
@@ -116,7 +125,7 @@ def _staged(connection: Connection, manifests: Sequence[Object], directory: Path
 
 
 def _name_holder(kube: Kube, job: App) -> App | None:
-    """The job that has this name already. The server looks at names last, so the new job has then passed admission."""
+    """Return the job that has this name already. The server checks names last, so the new job has passed admission."""
     try:
         kube.create(job.kind, job.data, dry_run=True)
     except Refused as error:
