@@ -1,4 +1,4 @@
-"""Spark, with GPUs, on Amazon EKS."""
+"""Spark, with GPUs, on Amazon EKS. The names in `__all__` are the public API, which docs/python.md describes."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -22,15 +22,24 @@ __all__ = [
     "Run",
     "UserError",
 ]
-# The quickest to import come first.
-_MODULES = ("base.findings", "client", "cluster.apps", "run.handle")
+_MODULES = {
+    "CheckResult": "client",
+    "Client": "client",
+    "Finding": "base.findings",
+    "InputError": "base.findings",
+    "JobFailed": "run.handle",
+    "Listener": "run.listener",
+    "NameInUse": "cluster.apps",
+    "NoSuchJob": "cluster.apps",
+    "Run": "run.handle",
+    "UserError": "base.findings",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Nothing is imported until it is asked for, so that each command pays for its own imports alone."""
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version("sparkeks")
-    for module in _MODULES if name in __all__ else ():
-        if found := getattr(importlib.import_module(f"sparkeks.{module}"), name, None):
-            return found
+    if name in _MODULES:
+        return getattr(importlib.import_module(f"sparkeks.{_MODULES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -5,6 +5,7 @@ from dataclasses import asdict
 import typer
 
 from sparkeks.base.amounts import counted, cpu
+from sparkeks.base.columns import aligned, printable
 from sparkeks.base.durations import duration
 from sparkeks.cli.common import JsonOption, StackOption, errors_as_json, print_json
 from sparkeks.cli.target import ContextOption, KubeconfigOption, TeamOption
@@ -36,20 +37,18 @@ def print_jobs(found: list[JobInfo], otherwise: str) -> None:
         return
     rows = [["NAME", "TEAM", "STATE", "EXECUTORS", "CREATED", "TIME", "ATTEMPTS", "POSITION", "WAITS FOR"]]
     rows += map(_row, _grouped(found))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+    typer.echo(printable(aligned(rows)))
 
 
 def _grouped(jobs: list[JobInfo]) -> list[JobInfo]:
-    """The runs of one job follow its oldest."""
+    """Sort the runs of one job directly after its oldest run."""
     order = {key: index for index, key in enumerate(dict.fromkeys((job.team, job.job) for job in jobs))}
     return sorted(jobs, key=lambda job: order[job.team, job.job])
 
 
 def _row(job: JobInfo) -> list[str]:
     time = f"next {job.next_run or job.schedule}" if job.schedule else duration(job.duration_s or 0)
-    priority = f" ({job.priority})" * (job.priority != "normal")
+    priority = "" if job.priority == "normal" else f" ({job.priority})"
     position = job.position and f"{job.position}{priority}"
     cells = (job.name, job.team, job.state, job.executors, job.created, time, job.attempts, position)
     return [*(str(cell or "-") for cell in cells), job.waiting_for or ""]

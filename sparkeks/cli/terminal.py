@@ -49,7 +49,7 @@ def open_client(stack: str | None, kubeconfig: Path | None, context: str | None,
 
 
 def follow(client: Client, run: "Run", *, full_log: bool, tail: int | None = None) -> bool:
-    """Whether the job succeeded. Ctrl-C leaves it running."""
+    """Follow the job, and return whether it succeeded. Ctrl-C leaves it running."""
     from sparkeks.run.handle import JobFailed
 
     same = f"{run.name}{client.target.flags()}"

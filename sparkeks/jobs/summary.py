@@ -11,7 +11,9 @@ def describe(review: Review) -> str:
     cost += f" at {review.prices_region} on-demand prices"
     cost += f", ${spot:,.2f} with spot" if (spot := review.spot_usd_per_hour) else ""
     lines = [f"{review.name or 'job'} ({review.team.name}): {cost if review.ok else 'cannot run'}"]
-    for role, pod in (("driver", review.driver), ("executor", review.executor)) if review.sized else ():
+    if not review.sized:
+        return lines[0]
+    for role, pod in (("driver", review.driver), ("executor", review.executor)):
         lines.append(f"  {counted(pod.count, role)}: {amounts(pod.request)}{' each' if pod.count > 1 else ''}")
         for nodes in review.nodes:
             if nodes.role == role:

@@ -39,11 +39,11 @@ class Prepared:
         return self
 
     def documents(self) -> list[Tree]:
-        """What the jobs mount comes first."""
+        """Return every manifest of the file. The objects that the jobs mount come first."""
         return [*map(self._placed, self.loaded.others), *(result.manifest for result in self.reviews)]
 
     def objects(self) -> list[tuple[Other, Tree]]:
-        """The other objects that `submit` creates, each with its manifest."""
+        """Return the other objects that `submit` creates, each with its manifest."""
         teams = _teams(self.reviews)
         return [(other, self._placed(other)) for other in self.loaded.others if objects.is_created(other, teams)]
 
@@ -61,7 +61,7 @@ class Prepared:
 def check(
     platform: Platform, paths: Iterable[str | Path], options: JobOptions
 ) -> Iterator[tuple[list[Finding], Review | None]]:
-    """Yields the findings of each file and of each job, as they come."""
+    """Yield the findings of each file and of each job, as they come."""
     offers = Offers(platform)
     for loaded in (each for path in paths for each in load_path(path, options)):
         yield rules.unless_ignored(loaded.findings, options.ignore), None
@@ -80,7 +80,7 @@ def check(
 
 
 def offline_platform(stack: Stack) -> Platform:
-    """Where the stack names its zones, a job that selects another is known to be wrong."""
+    """Return the platform with the zones that the stack names, so that a job that selects another is refused."""
     platform, zones = stack.offline_platform(), stack.settings.network.zones
     if isinstance(zones, int):
         return platform
@@ -123,7 +123,7 @@ def _ignored(reviews: Iterable[Review], flagged: Collection[str]) -> set[str]:
 
 
 def other_kinds(loaded: Loaded, reviews: list[Review], ignore: Collection[str]) -> list[Finding]:
-    """Names each object of the file that `submit` does not create."""
+    """Name each object of the file that `submit` does not create."""
     teams = _teams(reviews)
     left = [objects.not_created(other) for other in loaded.others if not objects.is_created(other, teams)]
     return rules.unless_ignored(left, _ignored(reviews, ignore))

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
+from sparkeks.base.amounts import counted
+from sparkeks.base.columns import printable
 from sparkeks.report.costs import Costs, Group, Waste
-from sparkeks.report.presentation import Table, count, dollars
-from sparkeks.report.text import fact_lines, printable, table_lines
+from sparkeks.report.presentation import Table, dollars
+from sparkeks.report.text import fact_lines, table_lines
 
 _UNREADABLE_SHOWN = 3
 
@@ -16,7 +18,7 @@ def describe_costs(costs: Costs) -> str:
         total = f"{least}{dollars(costs.usd)} for {costs.usd_basis}"
     facts = [
         ("Teams", ", ".join(costs.teams)),
-        ("Runs", f"{costs.runs:,}, in {count(costs.attempts, 'attempt')}" if costs.runs else "none"),
+        ("Runs", f"{costs.runs:,}, in {counted(costs.attempts, 'attempt')}" if costs.runs else "none"),
         *([("Cost", total)] if costs.runs else []),
     ]
     lines = [f"Runs that ended from {costs.since} to {costs.until}", *fact_lines(facts)]
@@ -38,7 +40,7 @@ def _name(team: str, job: str | None, costs: Costs) -> str:
 
 
 def _row(group: Group, costs: Costs) -> tuple[str, ...]:
-    unpriced = f" ({count(group.unpriced_runs, 'run')} not priced in full)" if group.unpriced_runs else ""
+    unpriced = f" ({counted(group.unpriced_runs, 'run')} not priced in full)" if group.unpriced_runs else ""
     return (
         dollars(group.usd),
         dollars(group.wasted_usd),
@@ -54,9 +56,9 @@ def _waste(waste: Waste, costs: Costs) -> Iterator[str]:
     amount = f"{dollars(waste.wasted_usd)} of {dollars(waste.usd)}"
     if waste.usd is None:
         amount = f"{waste.idle_core_hours:,.2f} idle core hours"
-    yield f"  {_name(waste.team, waste.job, costs)}: {amount}, in {count(waste.runs, 'run')}"
+    yield f"  {_name(waste.team, waste.job, costs)}: {amount}, in {counted(waste.runs, 'run')}"
     if waste.size and waste.flags:
         yield f"    use {waste.flags} instead of {waste.size.current.flags()}"
     yield from (f"    {reason}" for reason in (waste.size.reasons if waste.size else ()))
     if waste.retries:
-        yield f"    {count(waste.retries, 'attempt')} had to be retried"
+        yield f"    {counted(waste.retries, 'attempt')} had to be retried"

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from sparkeks.base.amounts import counted
 from sparkeks.base.sizes import MIB
 from sparkeks.report.advice.size import setting_flags
 from sparkeks.report.compare import Comparison
@@ -56,10 +57,6 @@ def amount(size_bytes: float) -> str:
     return f"{size_bytes:.1f} TiB"
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def percent(share: float) -> str:
     """Says 0% and 100% only where that is exact."""
     return "under 1%" if 0 < share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
@@ -107,30 +104,33 @@ def _attempts(report: Report) -> Iterator[str]:
 
 
 def _work(report: Report) -> str:
-    jobs = count(report.jobs, "Spark job") + f" ({report.cancelled_jobs:,} cancelled)" * bool(report.cancelled_jobs)
-    tasks = count(report.tasks, "task") + f" ({report.failed_tasks:,} failed)" * bool(report.failed_tasks)
-    return f"{jobs}, {count(report.stages, 'stage')}, {tasks}"
+    jobs = counted(report.jobs, "Spark job") + (
+        f" ({report.cancelled_jobs:,} cancelled)" if report.cancelled_jobs else ""
+    )
+    tasks = counted(report.tasks, "task") + (f" ({report.failed_tasks:,} failed)" if report.failed_tasks else "")
+    return f"{jobs}, {counted(report.stages, 'stage')}, {tasks}"
 
 
 def _stages(failure: TaskFailure) -> str:
-    return ", ".join(map(str, sorted(failure.stages))) + ", ..." * (len(failure.stages) == KEPT_STAGES)
+    return ", ".join(map(str, sorted(failure.stages))) + (", ..." if len(failure.stages) == KEPT_STAGES else "")
 
 
 def _failures(report: Report) -> Iterator[str]:
     if report.job_failure:
         failed = report.failed_jobs - report.cancelled_jobs
-        yield f"{count(failed, 'Spark job')} failed{'. The first' * (failed > 1)}: {report.job_failure}"
+        yield f"{counted(failed, 'Spark job')} failed{'. The first' * (failed > 1)}: {report.job_failure}"
     for failure in report.task_failures[:_SHOWN_FAILURES]:
         stages = f"stage{'s' * (len(failure.stages) > 1)} {_stages(failure)}"
-        yield f"{count(failure.tasks, 'task')} in {stages}: {failure.reason}"
+        yield f"{counted(failure.tasks, 'task')} in {stages}: {failure.reason}"
     if rest := sum(failure.tasks for failure in report.task_failures[_SHOWN_FAILURES:]):
-        yield f"{count(rest, 'task')} failed for other reasons, which --html and --json list"
+        yield f"{counted(rest, 'task')} failed for other reasons, which --html and --json list"
 
 
 def _idle(report: Report) -> Iterator[str]:
     if report.idle_share is not None:
-        held = count(report.executors, "executor")
-        held += f", at most {report.peak_executors} at once" * (report.peak_executors != report.executors)
+        held = counted(report.executors, "executor")
+        if report.peak_executors != report.executors:
+            held += f", at most {report.peak_executors} at once"
         held += ", with dynamic allocation" * report.dynamic_allocation
         yield f"{percent(report.idle_share)} of executor core time ({held})"
 
@@ -167,19 +167,22 @@ def _losses(report: Report) -> Iterator[str]:
     example = {lost.cause: lost.reason for lost in reversed(report.lost_executors)}
     for cause, number in causes.items():
         known = _LOSSES.get(cause, "").format(was="was" if number == 1 else "were")
-        yield f"{count(number, 'executor')} {known or f'failed: {short(example[cause])}'}"
+        yield f"{counted(number, 'executor')} {known or f'failed: {short(example[cause])}'}"
 
 
 def _engine(report: Report) -> dict[str, list[str]]:
     left, gpu, found = ", ".join(report.cpu_operators), report.gpu, {}
     if report.native_share or report.fallback_reasons:
         share = f"{percent(report.native_share or 0)} of SQL ran in the native engine"
-        found["Native"] = [share + f"; these operators ran in Spark: {left}" * bool(left), *report.fallback_reasons[:5]]
+        found["Native"] = [
+            f"{share}; these operators ran in Spark: {left}" if left else share,
+            *report.fallback_reasons[:5],
+        ]
     if report.gpu_share or (gpu and gpu.runs_sql and report.gpu_share is not None):
         share = f"{percent(report.gpu_share or 0)} of SQL ran on the GPU"
-        found["GPU"] = [share + f"; these operators ran on the CPU: {left}" * bool(left)]
+        found["GPU"] = [f"{share}; these operators ran on the CPU: {left}" if left else share]
     elif gpu and not gpu.runs_sql:
-        tasks = f", with {count(gpu.tasks_per_gpu, 'task')} at a time on each GPU" if gpu.tasks_per_gpu else ""
+        tasks = f", with {counted(gpu.tasks_per_gpu, 'task')} at a time on each GPU" if gpu.tasks_per_gpu else ""
         unknown = "The event log does not show how busy the job's own code kept it"
         found["GPU"] = [f"{gpu.per_executor} per executor{tasks}. {unknown}"]
     if trial := report.worth_trying:
@@ -193,7 +196,7 @@ def _gpu_metrics(report: Report) -> dict[str, list[str]]:
         return {}
     wait = f"tasks waited {seconds(gpu.wait_s)} for their turn on a GPU, {percent(gpu.wait_share)} of their time"
     retries = (
-        f"work was retried {count(gpu.retries, 'time')}, and split and retried {count(gpu.split_retries, 'time')}, "
+        f"work was retried {counted(gpu.retries, 'time')}, and split and retried {counted(gpu.split_retries, 'time')}, "
         f"for lack of memory; that cost {seconds(gpu.retry_s)} of task time"
     )
     disk = "an unrecorded amount" if gpu.spill_disk_bytes is None else amount(gpu.spill_disk_bytes)
@@ -221,8 +224,9 @@ def _next_run(report: Report) -> list[str]:
     if advice and advice.reasons:
         return [advice.suggested.flags()] * (advice.suggested != advice.current) + advice.reasons
     if tuning:
-        flags = [f"--cores {tuning.cores}"] * bool(tuning.cores) + setting_flags(tuning.tasks_per_gpu, tuning.conf)
-        return [" ".join(flags)] * bool(flags) + tuning.reasons
+        flags = [f"--cores {tuning.cores}"] if tuning.cores else []
+        flags += setting_flags(tuning.tasks_per_gpu, tuning.conf)
+        return [" ".join(flags), *tuning.reasons] if flags else tuning.reasons
     if not advice:
         return []
     if advice.conclusive:

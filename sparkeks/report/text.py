@@ -1,5 +1,6 @@
 """A report for the terminal."""
 
+from sparkeks.base.columns import aligned, printable
 from sparkeks.report import presentation
 from sparkeks.report.compare import Comparison
 from sparkeks.report.summary import Report
@@ -22,11 +23,6 @@ def describe(reports: list[Report], comparison: Comparison | None) -> str:
     return printable(lines)
 
 
-def printable(lines: list[str]) -> str:
-    """A job's own text must not reach the terminal as escape sequences."""
-    return "\n".join("".join(c if c.isprintable() else " " for c in line).rstrip() for line in lines)
-
-
 def fact_lines(facts: list[tuple[str, str]]) -> list[str]:
     return [f"  {label:<10}{value}" for label, value in facts]
 
@@ -34,7 +30,5 @@ def fact_lines(facts: list[tuple[str, str]]) -> list[str]:
 def table_lines(table: presentation.Table, text_width: int | None = 60) -> list[str]:
     if not table.rows:
         return []
-    rows = [table.head, *table.rows]
-    widths = [max(len(row[column]) for row in rows) for column in range(len(table.head) - 1)]
-    body = ["  " + "  ".join([*map(str.rjust, row, widths), row[-1][:text_width]]) for row in rows]
-    return ["", table.title, *body]
+    rows = [(*row[:-1], row[-1][:text_width]) for row in (table.head, *table.rows)]
+    return ["", table.title, *(f"  {line}" for line in aligned(rows, str.rjust))]

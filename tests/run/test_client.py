@@ -1,4 +1,5 @@
 import pickle
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -115,3 +116,10 @@ def test_submit_verifies_what_the_job_names(client, cluster, tmp_path, patch, sa
     with pytest.raises(sparkeks.InputError, match=rf"(?s)job.yaml:\d+: error: [^\n]*{said}"):
         client.submit("job.yaml")
     assert client.jobs().jobs == []
+
+
+def test_the_public_names_are_those_that_the_docs_describe(root):
+    code = re.findall(r"(?s)```.*?```|`.*?`", (root / "docs/python.md").read_text())
+    documented = set(re.findall(r"\b[A-Z]\w+", " ".join(code)))
+    foreign = {"KEY", "VALUE", "SparkSession", "SparkeksOperator", "TimeoutError", "True"}
+    assert documented - foreign == set(sparkeks.__all__)

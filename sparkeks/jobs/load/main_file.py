@@ -67,7 +67,7 @@ def _run_as_sql(job: Job, file: Dependency) -> None:
     spec |= {MAIN: sql.__file__, "type": "Python"}
     branch(spec, "deps")["files"] = [
         *(dig(spec, "deps", "files") or ()),
-        file.address + f"#{name}" * (name != file.own_name),
+        file.address if name == file.own_name else f"{file.address}#{name}",
     ]
     tables = f"{Path(sql_tables.__file__).as_uri()}#{sql.TABLES_MODULE}.py"
     spec["deps"]["pyFiles"] = [*(spec["deps"].get("pyFiles") or ()), tables]
