@@ -121,5 +121,5 @@ def test_submit_verifies_what_the_job_names(client, cluster, tmp_path, patch, sa
 def test_the_public_names_are_those_that_the_docs_describe(root):
     code = re.findall(r"(?s)```.*?```|`.*?`", (root / "docs/python.md").read_text())
     documented = set(re.findall(r"\b[A-Z]\w+", " ".join(code)))
-    foreign = {"KEY", "VALUE", "SparkSession", "SparkeksOperator", "TimeoutError", "True"}
+    foreign = {"KEY", "VALUE", "SparkSession", "SparkeksOperator", "TimeoutError", "True", "False", "None"}
     assert documented - foreign == set(sparkeks.__all__)
