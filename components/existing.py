@@ -9,10 +9,10 @@ import pulumi_aws as aws
 from sparkeks.base import names
 from sparkeks.model import pins
 from sparkeks.model.aws import access
-from sparkeks.model.aws.node_groups import check_group_count
 from sparkeks.model.kubernetes.claims import claims
 from sparkeks.model.kubernetes.ingress import INGRESS_CLASS
 from sparkeks.model.kubernetes.namespaces import prometheus_namespace
+from sparkeks.model.rules.node_groups import check_group_count
 from sparkeks.model.settings import ExistingVpc
 from sparkeks.model.stack import Stack
 from sparkeks.providers.existing import Claim, ClaimProvider, Membership, MembershipProvider

@@ -15,8 +15,7 @@ from sparkeks.base.findings import UserError
 from sparkeks.model.aws.immutable_settings import fixed_settings
 from sparkeks.model.platform import Pool
 from sparkeks.model.project import load_stack
-from sparkeks.model.rules.pools import check_pool
-from sparkeks.model.rules.stack import check_stack
+from sparkeks.model.rules import check_pool, check_stack
 from sparkeks.model.stack import Stack
 from sparkeks.providers.guard import Guard, GuardProvider
 from sparkeks.providers.teardown import Gate, GateProvider

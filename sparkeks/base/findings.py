@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 Severity = Literal["error", "warning", "note"]
 
@@ -23,14 +23,6 @@ class Finding:
         place = "".join(f"{part}:" for part in (self.file, self.line) if part)
         head = f"{place} {self.severity}: {self.message}".lstrip()
         return f"{head}\n  fix: {self.fix}" if self.fix else head
-
-
-@dataclass(frozen=True)
-class Rule:
-    """A kind of finding that `check` reports. The summary is its line in docs/checks.md."""
-
-    code: str
-    summary: str
 
 
 @dataclass(frozen=True)
@@ -62,7 +54,7 @@ class UserError(Exception):
         return "\n".join(map(str, self.findings))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """For another process. Subclasses take other arguments than the message."""
+        """Pickle without calling `__init__`, whose arguments differ in subclasses."""
         return Exception.__new__, (type(self), *self.args), self.__dict__
 
 
@@ -78,14 +70,20 @@ def has_errors(findings: Iterable[Finding]) -> bool:
     return any(finding.severity == "error" for finding in findings)
 
 
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
+    """Sort by file and line, and errors first. The order in which they were found makes no difference."""
+    rank = get_args(Severity).index
+    return sorted(findings, key=lambda f: (f.file or "", f.line or 0, rank(f.severity), f.code, f.message, f.fix))
+
+
 def closest(word: str, choices: Iterable[str]) -> str | None:
-    """The choice that `word` was most likely meant to be, whatever its case."""
+    """Return the choice that `word` was most likely meant to be, whatever its case."""
     lowered = {choice.lower(): choice for choice in choices}
     matches = difflib.get_close_matches(word.lower(), lowered, n=1)
     return lowered[matches[0]] if matches else None
 
 
 def one_of(choices: Iterable[str]) -> str:
-    """`a, b or c`."""
+    """Join the choices as `a, b or c`."""
     *first, last = list(choices) or ["nothing"]
     return f"{', '.join(first)} or {last}" if first else last

@@ -14,6 +14,7 @@ from typing import Any
 import yaml
 
 from sparkeks.base.findings import Finding, InputError, Severity
+from sparkeks.base.rules import rule
 
 MAX_BYTES = 4 * 1024 * 1024
 MAX_DEPTH = 64
@@ -77,11 +78,11 @@ class Document:
         return node, line
 
     def line(self, path: KeyPath = ()) -> int | None:
-        """The line of the key at `path`, or of its nearest ancestor that the file has."""
+        """Return the line of the key at `path`, or of its nearest ancestor that the file has."""
         return self._walk(path)[1]
 
     def text(self, path: KeyPath) -> str | None:
-        """The scalar at `path` as it was typed: `1.30`, where `data` has 1.3."""
+        """Return the scalar at `path` as it was typed: `1.30`, where `data` has 1.3."""
         node = self._walk(path)[0]
         return node.text if node else None
 
@@ -93,8 +94,9 @@ class Document:
         return Finding(self.file, self.line(path), severity, code, message, fix)
 
 
+@rule("unreadable", "The file is missing, or cannot be read")
 def read_documents(path: Path, shown_as: str | None = None, *, past_duplicates: bool = False) -> Iterator[Document]:
-    """The documents of a file, one at a time and without the empty ones. Raises `InputError`.
+    """Return the documents of a file, one at a time and without the empty ones. Raises `InputError`.
 
     With `past_duplicates`, a key that is set twice does not raise, and the caller must report `Document.duplicates`.
     """
@@ -108,7 +110,7 @@ def read_documents(path: Path, shown_as: str | None = None, *, past_duplicates: 
 
 
 def read_document(path: Path, shown_as: str | None = None) -> Document:
-    """The only document of a file. An empty file is an empty mapping."""
+    """Return the only document of a file. An empty file is an empty mapping."""
     name = shown_as or str(path)
     first, *others = list(read_documents(path, name)) or [Document(name, {}, _Node({}, 1))]
     if others:
@@ -118,6 +120,8 @@ def read_document(path: Path, shown_as: str | None = None) -> Document:
     return first
 
 
+@rule("encoding", "The file is not UTF-8 or UTF-16 text")
+@rule("too-large", "The file exceeds the [input limits](jobs.md#files) on size")
 def parse_documents(raw: bytes, name: str, *, past_duplicates: bool = False) -> Iterator[Document]:
     if len(raw) > MAX_BYTES:
         raise _refuse(name, None, "too-large", f"the file is larger than {MAX_BYTES >> 20} MiB", "split it")
@@ -149,6 +153,7 @@ def _refuse(name: str, line: int | None, code: str, message: str, fix: str) -> I
     return InputError([Finding(name, line, "error", code, message, fix)])
 
 
+@rule("syntax", "The file is not valid YAML or JSON")
 def _bad_syntax(name: str, text: str, at: int, problem: str) -> InputError:
     lines = list(enumerate(text.split("\n", at)[:at], 1))[-3:]
     slips = ((number, fix) for number, line in lines for sign, fix in _SLIPS.items() if re.search(sign, line))
@@ -157,6 +162,7 @@ def _bad_syntax(name: str, text: str, at: int, problem: str) -> InputError:
     return _refuse(name, at, "syntax", f"not valid YAML: {problem}", fix)
 
 
+@rule("too-deep", "The file exceeds the input limit on nesting")
 def _too_deep(name: str, line: int | None) -> InputError:
     return _refuse(name, line, "too-deep", f"the file is nested deeper than {MAX_DEPTH} levels", "flatten it")
 
@@ -175,7 +181,7 @@ def _scalar(event: yaml.ScalarEvent) -> Any:
 
 
 def _joined(first: _Node, second: _Node) -> _Node:
-    """What a key that is set twice most likely means, so that later checks do not find half of it missing."""
+    """Return what a key that is set twice most likely means, so that later checks do not find half of it missing."""
     if isinstance(first.value, list) and isinstance(second.value, list):
         return replace(second, value=first.value + second.value)
     if first.key_lines is None or second.key_lines is None:
@@ -232,6 +238,7 @@ class _Builder:
             raise _refuse(self.name, line, "too-large", message, "use fewer nested aliases")
         return node
 
+    @rule("duplicate-key", "A mapping has the same key twice")
     def mapping(self, children: list[_Node]) -> tuple[dict[str, _Node], dict[str, int]]:
         values: dict[str, _Node] = {}
         lines: dict[str, int] = {}

@@ -5,14 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from sparkeks.base.findings import Cause, Rule
+from sparkeks.base.findings import Cause
 from sparkeks.features.connector import Connector
 from sparkeks.model.runtime import Jar, Runtime
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.readers import Reader
 from sparkeks.spec.view import JobView
-
-Check = Callable[[JobView], None]
 
 
 @dataclass(frozen=True)
@@ -39,9 +37,12 @@ class Engine:
 
 @dataclass(frozen=True, kw_only=True)
 class Feature:
-    """Everything about one library. Only `name`, `jars` and `used_by` are needed."""
+    """Everything about one library. Only `name`, `jars` and `used_by` are needed.
 
-    name: str  # as a heading of docs/checks.md
+    Its checks are not listed here: they are found by their decorators, and run on every job.
+    """
+
+    name: str  # as messages call it
     jars: Callable[[Runtime], Sequence[Jar]]
     used_by: Callable[[JobView], bool]
     # The image that holds the jars. A job that uses a feature of the GPU image gets that image.
@@ -65,8 +66,4 @@ class Feature:
     prefix: str | None = None
     readers: Mapping[str, Reader] = field(default_factory=dict)
 
-    # These run on every job; `sized_checks` only where its sizes and counts could be read.
-    checks: Sequence[Check] = ()
-    sized_checks: Sequence[Check] = ()
-    rules: Sequence[Rule] = ()
     causes: Sequence[Cause] = ()

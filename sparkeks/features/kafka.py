@@ -4,6 +4,7 @@ from sparkeks.base.findings import Cause
 from sparkeks.features.connector import Connector, add_jar, in_both_images, sparks_own
 from sparkeks.features.feature import Feature
 from sparkeks.model.runtime import Jar, Runtime
+from sparkeks.spec.checks import check
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.images import artifacts
 from sparkeks.spec.view import JobView
@@ -40,6 +41,7 @@ def _follow_kafka(draft: Draft) -> None:
         draft.left_out.add(_MSK)
 
 
+@check
 def _client_alone(job: JobView) -> None:
     if CONNECTOR.in_image(job) and not CONNECTOR.is_replaced(job) and (own := artifacts(job).get("kafka-clients")):
         message = f"kafka-clients {own[1]} is not used, since the image's Kafka connector has a client of its own"
@@ -71,9 +73,7 @@ _CAUSES = (
            "NoClassDefFoundError: org/apache/commons/pool2/")),
 )
 # fmt: on
-FEATURE = Feature(
-    name="Kafka", jars=_jars, used_by=CONNECTOR.in_image, connector=CONNECTOR, checks=(_client_alone,), causes=_CAUSES
-)
+FEATURE = Feature(name="Kafka", jars=_jars, used_by=CONNECTOR.in_image, connector=CONNECTOR, causes=_CAUSES)
 MSK_FEATURE = Feature(
     name="MSK",
     jars=lambda runtime: [_msk_jar(runtime)],

@@ -1,13 +1,14 @@
-"""Completes a job, checks it and places it."""
+"""Completes a job, places it and checks it."""
 
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from sparkeks import features
-from sparkeks.base.findings import Finding, has_errors, one_of
-from sparkeks.jobs import checks, rules
-from sparkeks.jobs.checks import files, fit, gpus, overlap
+from sparkeks.base.findings import Finding, has_errors, in_order, one_of
+from sparkeks.base.rules import rule
+from sparkeks.jobs import rules
+from sparkeks.jobs.checks import overlap
 from sparkeks.jobs.complete import (
     admission,
     basics,
@@ -29,15 +30,16 @@ from sparkeks.jobs.complete import (
 )
 from sparkeks.jobs.load.schema import conform
 from sparkeks.jobs.placement.offers import Offers
-from sparkeks.jobs.placement.place import Nodes
+from sparkeks.jobs.placement.place import place, placement_check
+from sparkeks.jobs.placement.placer import Nodes
 from sparkeks.model.platform import Platform, Team
-from sparkeks.spec import pods
+from sparkeks.spec.checks import check, sized_check
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.job import Job, Tree, dig
-from sparkeks.spec.pods import Pod
+from sparkeks.spec.pods import PodSet
 from sparkeks.spec.view import IGNORE_ANNOTATION, JobView
 
-_NO_POD = Pod(0, 0, 0)
+_NO_POD = PodSet(0, 0, 0)
 # These depend on which team runs the job.
 _OF_THE_TEAM = ("queue", "over-quota", "s3-access", "glue-access", "event-log")
 
@@ -48,8 +50,8 @@ class Review:
     manifest: Tree  # completed; fit to apply only if `ok`
     findings: list[Finding]
     team: Team
-    driver: Pod = _NO_POD
-    executor: Pod = _NO_POD
+    driver: PodSet = _NO_POD
+    executor: PodSet = _NO_POD
     nodes: list[Nodes] = field(default_factory=list)
     view: JobView | None = field(default=None, repr=False, compare=False)  # None where the job has no spec
 
@@ -59,17 +61,17 @@ class Review:
 
     @property
     def sized(self) -> bool:
-        """False where the job is too damaged for its pods to be known."""
+        """Whether the job is intact enough for its pods to be known."""
         return self.driver.count > 0
 
     @property
     def usd_per_hour(self) -> float:
-        """At the on-demand prices of `prices_region`."""
+        """The cost of the nodes at the on-demand prices of `prices_region`."""
         return round(sum((nodes.usd_per_hour_each or 0) * nodes.count for nodes in self.nodes), 6)
 
     @property
     def spot_usd_per_hour(self) -> float | None:
-        """The same with the spot nodes at their spot price. None where no node has one."""
+        """The cost with the spot nodes at their spot price, or None if no node has one."""
         if not any(nodes.spot_usd_per_hour_each for nodes in self.nodes):
             return None
         return round(
@@ -128,33 +130,31 @@ def review(
     if intact:
         offers = offers or Offers(platform)
         sized = _complete(draft, offers, zone, pin_zone)
-        view = draft.view()
+        view = draft.view(uploads)
         outcome = replace(outcome, view=view)
-        for check in checks.ALWAYS:
-            check(view)
-        files.reach_the_driver(view, uploads)
-        files.python_packages(view, uploads)
+        for function in check.found():
+            function(view)
         # With a value missing, the sizes would be those of another job.
         if sized:
-            for check in checks.WHEN_SIZED:
-                check(view)
-            gpus.shuffle_migration(view, offers)
-            placed = fit.place(view, offers)
-            outcome = replace(
-                outcome, driver=pods.pod(view, "driver"), executor=pods.pod(view, "executor"), nodes=placed
-            )
+            placement = place(view, offers)
+            for function in sized_check.found():
+                function(view)
+            for judge in placement_check.found():
+                judge(view, placement)
+            driver, executor = placement.roles
+            outcome = replace(outcome, driver=driver.pod, executor=executor.pod, nodes=driver.nodes + executor.nodes)
     if not team_is_known:
         findings = [finding for finding in findings if finding.code not in _OF_THE_TEAM]
-    distinct = overlap.one_for_each_mistake(findings, draft.values)
+    distinct = overlap.one_for_each_mistake(findings, draft.subjects)
     kept = rules.unless_ignored(distinct, {*ignore, *draft.annotation_words(IGNORE_ANNOTATION)})
-    return replace(outcome, findings=sorted(kept, key=lambda finding: finding.line or 0))
+    return replace(outcome, findings=in_order(kept))
 
 
 def _complete(draft: Draft, offers: Offers, zone: str | None, pin_zone: bool) -> bool:
-    """Whether every value that the pods' sizes depend on could be read."""
+    """Complete the job, and return whether every value that the pods' sizes depend on could be read."""
     flag_precedence.override(draft)
     placeholders.fill(draft)
-    sized = values.normalise(draft) and not any(finding.code == "wrong-type" for finding in draft.findings)
+    sized = values.normalise(draft) and "wrong-type" not in draft.reported_earlier
     engine.fill_named(draft)
     flag_precedence.adapt(draft)
     rewrites.normalise(draft)
@@ -179,8 +179,9 @@ def _complete(draft: Draft, offers: Offers, zone: str | None, pin_zone: bool) ->
     return sized
 
 
+@rule("unknown-team", "The namespace does not belong to a team")
 def _find_team(draft: Draft) -> bool:
-    """Whether `draft.team` is the team that will run the job, once its namespace is right."""
+    """Set `draft.team`, and return whether it is the team that will run the job, once its namespace is right."""
     teams = draft.platform.teams
     namespace = draft.metadata.get("namespace") or (teams[0].name if len(teams) == 1 else None)
     if team := draft.platform.team(namespace or ""):

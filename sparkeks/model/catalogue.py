@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from sparkeks.base.findings import Finding, InputError
+from sparkeks.base.rules import rule
 from sparkeks.base.sizes import GIB, MIB, Resources, visible_memory_mib
 
 FILE_NAME = "catalogue.json"
@@ -130,6 +131,7 @@ class Catalogue:
         )
 
 
+@rule("catalogue", "The project's instance catalogue is damaged")
 def load_catalogue(project: Path | None = None) -> Catalogue:
     """The project's own catalogue where it has one, else the shipped one."""
     path = project / FILE_NAME if project and (project / FILE_NAME).exists() else SHIPPED

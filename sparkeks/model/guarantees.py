@@ -5,21 +5,20 @@ is therefore kept in every class that it applies to.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from sparkeks.base import names
 from sparkeks.base.sizes import Resources
 from sparkeks.model.platform import Pool
-from sparkeks.model.problem import Problem
 from sparkeks.model.stack import Stack
 
-_CLASSES = {"cpu": ("memory", "compute"), "gpus": names.GPU_CLASSES}
+CLASSES = {"cpu": ("memory", "compute"), "gpus": names.GPU_CLASSES}
 # So that a team with any guarantee can start a driver.
 _LEAST_FOR_DRIVERS = Resources(2000, 8192)
 
 
 def pool_capacity(pool: Pool) -> Resources:
-    """Its limits. Where it sets none, the most that its limit on vCPUs can bring."""
+    """Return the pool's limits. A limit that it does not set is the most that its vCPUs can bring."""
     limits = pool.limits
 
     def most(amounts: Sequence[int], limit: int | None) -> int:
@@ -36,17 +35,20 @@ def _capacity(stack: Stack, node_class: str) -> Resources:
     return sum((pool_capacity(pool) for pool in stack.pools if pool.node_class == node_class), Resources())
 
 
-def _in_units(capacity: Resources, key: str) -> int:
+def class_size(stack: Stack, node_class: str, key: str) -> int:
+    """Return the limits of a class of pools in GPUs or vCPUs, for the key `gpus` or `cpu`."""
+    capacity = _capacity(stack, node_class)
     return capacity.gpus if key == "gpus" else capacity.cpu_millicores // 1000
 
 
 def shares(stack: Stack) -> dict[str, dict[str, Resources]]:
-    """By team and class. A class that is too small for all the guarantees is divided in their proportion."""
+    """Return the shares by team and class. A class that is too small for all the guarantees is divided
+    in their proportion."""
     fractions: dict[str, dict[str, float]] = {team: {} for team in stack.settings.teams}
-    for key, classes in _CLASSES.items():
+    for key, classes in CLASSES.items():
         asked = {name: getattr(team.guaranteed, key) for name, team in stack.settings.teams.items()}
         for node_class in classes:
-            if whole := _in_units(_capacity(stack, node_class), key):
+            if whole := class_size(stack, node_class, key):
                 for team in filter(asked.get, asked):
                     fractions[team][node_class] = asked[team] / max(whole, sum(asked.values()))
     found = {
@@ -69,28 +71,3 @@ def _part(whole: Resources, fraction: float) -> Resources:
     return Resources(
         *(math.floor(amount * fraction + 1e-6) for amount in (whole.cpu_millicores, whole.memory_mib, whole.gpus))
     )
-
-
-def check_guarantees(stack: Stack) -> Iterator[Problem]:
-    for key, classes in _CLASSES.items():
-        unit = "GPUs" if key == "gpus" else "vCPUs"
-        largest, total = max(_in_units(_capacity(stack, node_class), key) for node_class in classes), 0
-        for name, team in stack.settings.teams.items():
-            path, asked, quota = (
-                ("teams", name, "guaranteed", key),
-                getattr(team.guaranteed, key),
-                getattr(team.quota, key),
-            )
-            total += asked
-            if asked > quota:
-                message = f"{name} is guaranteed {asked} {unit}, but its quota is {quota}"
-                yield Problem(path, "guaranteed", message, "lower the guarantee, or raise the quota")
-            elif asked and total > largest:
-                message = f"the guarantees add up to {total} {unit}, but the largest class of pools has {largest}"
-                yield Problem(
-                    path,
-                    "guaranteed",
-                    message,
-                    "lower them, or raise the pools' limits; until then the guarantees are scaled down proportionally",
-                    "warning",
-                )

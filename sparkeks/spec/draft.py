@@ -36,7 +36,15 @@ class Draft(JobView):
         if self.setting(key) is None:
             self.conf[key] = value
 
-    def view(self) -> JobView:
-        """The job as it is now, for the checks."""
-        manifest = frozen(self.manifest)
-        return JobView(self.written, manifest, self.platform, self.team, self.findings, self.moved, self.values)
+    def view(self, uploads: bool | None) -> JobView:
+        """Return a read-only copy of the job as it is now, for the checks."""
+        return JobView(
+            self.written,
+            frozen(self.manifest),
+            self.platform,
+            self.team,
+            self.findings,
+            self.moved,
+            self.subjects,
+            uploads,
+        )

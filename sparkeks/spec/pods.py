@@ -21,8 +21,8 @@ Amounts = dict[str, Decimal]
 
 
 @dataclass(frozen=True)
-class Pod:
-    """One whole pod's request, and how many such pods the job starts with."""
+class PodSet:
+    """The pods of one role: how many the job starts with, and what each requests in all."""
 
     count: int
     cpu_millicores: int
@@ -205,18 +205,18 @@ def task_slots(job: JobView) -> int:
     return max(1, cores(job, "executor") // job.whole("spark.task.cpus", 1))
 
 
-def pod(job: JobView, role: Role) -> Pod:
+def pod(job: JobView, role: Role) -> PodSet:
     count = 1 if role == "driver" else initial_executors(job)
     return pod_around(job, role, count, spark_millicores(job, role), spark_memory_mib(job, role))
 
 
-def stage_pod(job: JobView) -> Pod:
+def stage_pod(job: JobView) -> PodSet:
     """An executor of `sparkeks_job.gpu_profile`. Spark drops the template's resources and coreRequest from these."""
     own = _amounts(cores(job, "executor") * 1000, spark_memory_mib(job, "executor"), 1)
     return _whole_pod(job, "executor", 1, own)
 
 
-def pod_around(job: JobView, role: Role, count: int, millicores: int, memory_mib: int) -> Pod:
+def pod_around(job: JobView, role: Role, count: int, millicores: int, memory_mib: int) -> PodSet:
     """The pod whose Spark container has that size. Of the template's requests, Spark keeps the others."""
     main = spark_container(job, role)
     own = (requested(main.tree) if main else {}) | _amounts(millicores, memory_mib, gpus(job, role))
@@ -227,7 +227,7 @@ def _amounts(millicores: int, memory_mib: int, gpus: int) -> Amounts:
     return {"cpu": Decimal(millicores) / 1000, "memory": Decimal(memory_mib * MIB), names.GPU: Decimal(gpus)}
 
 
-def _whole_pod(job: JobView, role: Role, count: int, own: Amounts) -> Pod:
+def _whole_pod(job: JobView, role: Role, count: int, own: Amounts) -> PodSet:
     running = [own, *(requested(part.tree) for part in sidecars(job, role))]
     starting = [(requested(part.tree), part.tree.get("restartPolicy")) for part in init_containers(job, role)]
     pod_level = requested(job.get(role, "template", "spec") or {})
@@ -241,4 +241,4 @@ def _whole_pod(job: JobView, role: Role, count: int, own: Amounts) -> Pod:
         return max(peak, kept + sum(amounts.get(name, 0) for amounts in running), pod_level.get(name, Decimal(0)))
 
     cpu, memory, disk, devices = map(total, NODE_RESOURCES)
-    return Pod(count, math.ceil(cpu * 1000), math.ceil(memory / MIB), math.ceil(devices), math.ceil(disk / MIB))
+    return PodSet(count, math.ceil(cpu * 1000), math.ceil(memory / MIB), math.ceil(devices), math.ceil(disk / MIB))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from sparkeks.base import names
@@ -86,10 +86,18 @@ class Setting:
         return f"{dotted(self.keys)} is {self.value}"
 
 
-class JobView:
-    """Keys start at the application's spec, but for those that start with `apiVersion`, `metadata` or `spec`.
+@dataclass(frozen=True)
+class Subject:
+    """What a finding is about. It tells which findings come from the same mistake."""
 
-    Checks get one whose manifest is frozen. They can only report.
+    value: Keys | None = None  # where the value was written, if the finding is about a single value
+    for_each_pod: str | None = None  # the message to show if the other role has the same finding
+
+
+class JobView:
+    """Reads a job and takes findings about it. A check gets a view whose manifest is frozen.
+
+    Keys are relative to the application's spec, unless they start with `apiVersion`, `metadata` or `spec`.
     """
 
     def __init__(
@@ -100,12 +108,16 @@ class JobView:
         team: Team,
         findings: list[Finding],
         moved: Mapping[Keys, Keys],
-        values: dict[Finding, Keys],
+        subjects: dict[Finding, Subject],
+        uploads: bool | None = None,
     ) -> None:
         self.written, self.manifest, self.platform, self.team = written, manifest, platform, team
         self.findings = findings
         self.moved = moved  # where a value that completion moved was written
-        self.values = values  # for each finding about a single value, where that was written
+        self.subjects = subjects
+        self.uploads = uploads  # whether `submit` will carry the job's files; None if that is not known yet
+        # A check may read these codes, but not `findings`, which depend on the checks that ran before it.
+        self.reported_earlier = frozenset(finding.code for finding in findings)
         self.spec: Mapping[str, Any] = dig(manifest, *written.spec_keys)
         self.metadata: Mapping[str, Any] = manifest["metadata"]
         self.conf: Mapping[str, str] = self.spec["sparkConf"]
@@ -114,7 +126,7 @@ class JobView:
         return keys if keys[:1] in (("apiVersion",), ("metadata",), ("spec",)) else (*self.written.spec_keys, *keys)
 
     def origin(self, keys: Keys) -> Origin:
-        """Who set the value that is under those keys now."""
+        """Return who set the value that is under those keys now."""
         written = self._in_manifest(self.moved.get(keys, keys))
         if self.written.flag_at(written):
             return "flag"
@@ -124,16 +136,23 @@ class JobView:
         is_value = isinstance(dig(self.manifest, *self._in_manifest(keys)), str | int)
         is_default = severity != "note" and is_value and self.origin(keys) == "default"
         # A value under a misspelt name is read as meant, and is not in the job as written either.
-        if is_default and not any(each.code == "unknown-field" for each in self.findings):
+        if is_default and "unknown-field" not in self.reported_earlier:
             message += f" (the job does not set {dotted(keys)}, so it has the default)"
         written = self._in_manifest(self.moved.get(keys, keys))
         finding = self.written.finding(written, severity, code, message, fix)
         if is_value:
-            self.values[finding] = written
+            self.subjects[finding] = Subject(written)
         return finding
 
     def report(self, severity: Severity, keys: Keys, code: str, message: str, fix: str = "") -> None:
         self.findings.append(self.finding(severity, keys, code, message, fix))
+
+    def report_pod(self, pod: str, severity: Severity, keys: Keys, code: str, predicate: str, fix: str = "") -> None:
+        """Report "the POD PREDICATE" about a field that both roles may share. If both do, it is shown once."""
+        finding = self.finding(severity, keys, code, f"the {pod} {predicate}", fix)
+        for_each_pod = self.finding(severity, keys, code, f"each pod {predicate}").message
+        self.subjects[finding] = replace(self.subjects.get(finding, Subject()), for_each_pod=for_each_pod)
+        self.findings.append(finding)
 
     def note(self, keys: Keys, code: str, message: str, fix: str = "") -> None:
         self.report("note", keys, code, message, fix)
@@ -148,22 +167,22 @@ class JobView:
         return dig(self.spec, *keys)
 
     def given_at(self, *places: Keys) -> list[Setting]:
-        """The values under those of the keys that have one."""
+        """Return the values at these places, and skip the places that have none."""
         return [Setting(keys, str(value)) for keys in places if (value := self.get(*keys))]
 
     def beside(self, kind: str, name: str) -> Other | None:
-        """That object of the job's own file, if it is in the job's namespace."""
+        """Return that object from the job's own file, if it is in the job's namespace."""
         wanted = ((kind, name, ""), (kind, name, self.team.name))
         return next((each for each in self.written.others if (each.kind, each.name, each.namespace) in wanted), None)
 
     def settings(self) -> Iterator[tuple[str, Setting]]:
-        """Each entry of sparkConf and hadoopConf, by the key under which Spark gets it."""
+        """Yield each entry of sparkConf and hadoopConf, by the key under which Spark gets it."""
         yield from self.prefixed("")
         for key, value in list(self.spec.get("hadoopConf", {}).items()):
             yield f"spark.hadoop.{key}", Setting(("hadoopConf", key), value)
 
     def spellings(self, key: str) -> list[Setting]:
-        """Every place that gives this Spark setting, the one that counts first."""
+        """Return every place that gives this Spark setting, starting with the one that takes precedence."""
         places: list[Keys] = [("sparkConf", key)]
         if key in FIELDS and (FIELDS[key][0] != "dynamicAllocation" or self.get("dynamicAllocation", "enabled")):
             places.insert(0, FIELDS[key])
@@ -178,7 +197,7 @@ class JobView:
         return next(iter(self.spellings(key)), None)
 
     def given(self, key: str) -> Setting | None:
-        """The setting, unless completion added it."""
+        """Return the setting, unless completion added it."""
         return next((each for each in self.spellings(key) if self.origin(each.keys) != "default"), None)
 
     def where(self, key: str) -> Keys:
@@ -199,11 +218,11 @@ class JobView:
         return spark_size_bytes(text, unit) // MIB if (text := self.text(key)) else default
 
     def listed(self, key: str) -> list[str]:
-        """The items of a setting that is a list with commas."""
+        """Return the items of a comma-separated setting."""
         return [item.strip() for item in self.text(key).split(",") if item.strip()]
 
     def prefixed(self, prefix: str) -> Iterator[tuple[str, Setting]]:
-        """The sparkConf entries under a prefix, by the rest of their key."""
+        """Yield the sparkConf entries under a prefix, by the rest of their key."""
         for key, value in list(self.conf.items()):
             if key.startswith(prefix):
                 yield key.removeprefix(prefix), Setting(("sparkConf", key), value)

@@ -11,7 +11,8 @@ from sparkeks.model import pins
 from sparkeks.model.aws import karpenter, node_groups
 from sparkeks.model.aws.user_data import pool_user_data
 from sparkeks.model.kubernetes import autoscalers
-from sparkeks.model.rules.stack import check_stack
+from sparkeks.model.rules import check_stack
+from sparkeks.model.rules.node_groups import check_group_labels
 from sparkeks.plan.engine import plan
 from tests.components.graph import kind, one, select
 from tests.model.kubernetes.support import changed, leaves, read_yaml
@@ -229,7 +230,7 @@ def test_a_label_that_only_kubernetes_allows_is_refused_for_node_groups(stacks, 
     def problems(stack):
         driver = stack.pool_specs["driver"]
         specs = {"driver": driver.model_validate(driver.model_dump(by_alias=True, exclude_unset=True) | change)}
-        return [problem.code for problem in node_groups.check_group_labels(replace(stack, pool_specs=specs))]
+        return [problem.code for problem in check_group_labels(replace(stack, pool_specs=specs))]
 
     assert (problems(stacks["autoscaler"]), problems(stacks["dev"])) == (["group-label"], [])
-    assert not list(node_groups.check_group_labels(stacks["autoscaler"]))
+    assert not list(check_group_labels(stacks["autoscaler"]))

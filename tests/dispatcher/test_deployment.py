@@ -10,8 +10,9 @@ from sparkeks.dispatcher.api import Refused
 from sparkeks.dispatcher.config import Config
 from sparkeks.dispatcher.objects import Gang
 from sparkeks.model import pins
-from sparkeks.model.guarantees import check_guarantees, shares
+from sparkeks.model.guarantees import shares
 from sparkeks.model.kubernetes import dispatcher
+from sparkeks.model.rules.stack import check_guarantees
 from sparkeks.model.settings import Guarantee, ImageSettings
 from tests.jobs.support import GPU, reviewed, spec_of
 

@@ -1,7 +1,6 @@
 """Apache DataFusion Comet, which runs SQL and DataFrames in native code on ordinary CPUs."""
 
-from sparkeks.base.findings import Rule
-from sparkeks.features.comet import causes, checks, settings
+from sparkeks.features.comet import causes, settings
 from sparkeks.features.feature import Engine, Feature
 
 FEATURE = Feature(
@@ -17,11 +16,5 @@ FEATURE = Feature(
     overhead_mib=settings.overhead_mib,
     off_heap_mib=settings.off_heap_mib,
     prefix="spark.comet.",
-    checks=(checks.plugin, checks.jar),
-    sized_checks=(checks.requirements,),
-    rules=(
-        Rule("comet", "The plugin is not loaded, or the job's shuffle manager or off-heap settings turn it off"),
-        Rule("comet-image", "The image lacks Comet's jar, or is not known to have it"),
-    ),
     causes=causes.CAUSES,
 )

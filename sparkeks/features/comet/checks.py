@@ -1,6 +1,7 @@
 """What Comet needs of a job."""
 
 from sparkeks.base.findings import one_of
+from sparkeks.base.rules import rule
 from sparkeks.features.comet.settings import (
     NAME,
     OFF_HEAP_SIZE,
@@ -11,10 +12,13 @@ from sparkeks.features.comet.settings import (
     turned_off_by,
 )
 from sparkeks.model.runtime import RUNTIMES
+from sparkeks.spec.checks import check, sized_check
 from sparkeks.spec.images import image_of, runtime_of
 from sparkeks.spec.view import ENGINE_ANNOTATION, JobView
 
 
+@rule("comet", "Comet is not loaded, or the job's shuffle manager or off-heap settings turn it off")
+@check
 def plugin(job: JobView) -> None:
     if (
         not is_loaded(job)
@@ -25,6 +29,8 @@ def plugin(job: JobView) -> None:
         job.warn(key[1].keys, "comet", message, "remove it, or run on Comet with --engine comet")
 
 
+@rule("comet-image", "The image lacks Comet's jar, or is not known to have it")
+@check
 def jar(job: JobView) -> None:
     if not is_loaded(job) or in_image(job) or brings_own(job):
         return
@@ -34,9 +40,8 @@ def jar(job: JobView) -> None:
             message = f"sparkeks does not know whether {used.reference} has Comet"
             job.warn(used.keys, "comet-image", message, "put its jar in /opt/spark/jars, or remove `image`")
     elif used.stock:
-        job.error(
-            used.keys, "comet-image", f"{used.reference} does not have Comet", "remove `image` to use the stack's"
-        )
+        fix = "remove `image` to use the stack's"
+        job.error(used.keys, "comet-image", f"{used.reference} does not have Comet", fix)
     elif runtime_of(job).line in lines:
         fix = "ask an admin to run `pulumi up` with this release of sparkeks"
         job.error(job.where("spark.plugins"), "comet-image", "the stack's image was built without Comet", fix)
@@ -45,6 +50,7 @@ def jar(job: JobView) -> None:
         job.error(("sparkVersion",), "comet-image", message, f"use Spark {one_of(lines)}, or --engine spark")
 
 
+@sized_check
 def requirements(job: JobView) -> None:
     if not is_ours_to_set_up(job):
         return

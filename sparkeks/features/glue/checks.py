@@ -2,13 +2,17 @@
 
 import re
 
+from sparkeks.base.rules import rule
 from sparkeks.features.glue.settings import CLIENT_FACTORY, SESSION_CATALOG, all_settings, hive_key
+from sparkeks.spec.checks import check
 from sparkeks.spec.images import image_of
 from sparkeks.spec.view import JobView
 
 _IN_GLUE = re.compile(r"type=glue|catalog-impl=.*\.GlueCatalog|uri=https://glue\..*")
 
 
+@rule("glue-access", "The team's role has no access to the Glue database that a catalog uses")
+@check
 def glue_access(job: JobView) -> None:
     team = job.team
     # A policy or another role may allow anything.
@@ -33,6 +37,7 @@ def glue_access(job: JobView) -> None:
             job.warn(database.keys, "glue-access", message, fix)
 
 
+@check
 def hive_client(job: JobView) -> None:
     """Spark's own Hive ignores the setting with which EMR chooses Glue."""
     key = hive_key(all_settings(job), CLIENT_FACTORY)

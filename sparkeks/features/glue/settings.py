@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from sparkeks.base import names
+from sparkeks.base.rules import rule
 from sparkeks.features import iceberg
 from sparkeks.features.connector import extend
 from sparkeks.features.iceberg.settings import CATALOG_NAME
@@ -22,6 +23,7 @@ def is_available(job: JobView) -> bool:
     return bool(job.team.database) and iceberg.FEATURE.used_by(job)
 
 
+@rule("catalog", "The job does not get Glue as its metastore")
 def complete(draft: Draft) -> None:
     team, conf = draft.team, all_settings(draft)
     if own := own_metastore(conf):

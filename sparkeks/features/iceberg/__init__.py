@@ -1,7 +1,7 @@
 """Apache Iceberg, with its tables in Glue."""
 
 from sparkeks.features.feature import Feature
-from sparkeks.features.iceberg import causes, checks, settings
+from sparkeks.features.iceberg import causes, settings
 
 FEATURE = Feature(
     name="Iceberg",
@@ -10,6 +10,5 @@ FEATURE = Feature(
     connector=settings.CONNECTOR,
     complete=settings.complete,
     complete_local=settings.complete_local,
-    checks=(checks.release,),
     causes=causes.CAUSES,
 )

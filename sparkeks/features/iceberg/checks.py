@@ -2,6 +2,7 @@
 
 from sparkeks.features.iceberg.settings import CONNECTOR
 from sparkeks.model.runtime import spark_line_in_name, version_numbers
+from sparkeks.spec.checks import check
 from sparkeks.spec.images import runtime_of
 from sparkeks.spec.view import JobView
 
@@ -9,6 +10,7 @@ from sparkeks.spec.view import JobView
 _FIRST_RELEASE = {"3.3": "0.14.0", "3.4": "1.3.0", "3.5": "1.4.0", "4.0": "1.10.0", "4.1": "1.11.0"}
 
 
+@check
 def release(job: JobView) -> None:
     line = runtime_of(job).line
     for own in CONNECTOR.own_artifacts(job):

@@ -2,6 +2,7 @@
 
 import re
 
+from sparkeks.base.rules import rule
 from sparkeks.features.iceberg import settings as iceberg
 from sparkeks.features.rapids.settings import (
     KRYO_REGISTRATOR,
@@ -16,10 +17,13 @@ from sparkeks.features.rapids.settings import (
 from sparkeks.features.rapids.versions import FAILS_FROM_ICEBERG, supports
 from sparkeks.model.runtime import LATEST_RUNTIME, version_numbers
 from sparkeks.spec import pods
+from sparkeks.spec.checks import check, sized_check
 from sparkeks.spec.images import artifacts, image_of, runtime_of
 from sparkeks.spec.view import GPU_STAGES_ANNOTATION, ROLES, JobView, Role
 
 
+@rule("rapids", "RAPIDS is misspelt or not loaded, or refuses the job's GPU count, time zones or Kryo setup")
+@check
 def plugin(job: JobView) -> None:
     if is_loaded(job):
         return
@@ -30,6 +34,8 @@ def plugin(job: JobView) -> None:
         job.warn(key[1].keys, "rapids", message, "remove it, or run on RAPIDS with --engine rapids")
 
 
+@rule("pinned-pool", "The memory overhead is too small for the host memory that RAPIDS needs")
+@sized_check
 def executors(job: JobView) -> None:
     asked = pods.gpu_requests(job, "executor")
     if not is_running(job) or not asked:
@@ -42,12 +48,8 @@ def executors(job: JobView) -> None:
             "the driver and the executors have different time zones, "
             "and RAPIDS refuses to start an executor in that case"
         )
-        job.error(
-            job.where("spark.executor.extraJavaOptions"),
-            "rapids",
-            message,
-            "give both the same -Duser.timezone in javaOptions",
-        )
+        fix = "give both the same -Duser.timezone in javaOptions"
+        job.error(job.where("spark.executor.extraJavaOptions"), "rapids", message, fix)
     overhead = pods.overhead_mib(job, "executor", pods.heap_mib(job, "executor"))
     pinned, spill = host_pools_mib(job)
     needed = pinned + spill + NATIVE_MIB
@@ -72,6 +74,9 @@ def _time_zone(job: JobView, role: Role) -> str:
     return (match[1] if match else next(variables, "UTC")).removeprefix("Etc/").replace("GMT", "UTC")
 
 
+@rule("rapids-image", "The image lacks the jar of RAPIDS, or the job adds a second one")
+@rule("rapids-version", "RAPIDS does not run on this patch release of Spark, or is not known to")
+@check
 def version(job: JobView) -> None:
     if not is_loaded(job):
         return
@@ -104,12 +109,8 @@ def version(job: JobView) -> None:
         )
     elif supported is None:
         message = f"sparkeks does not know whether RAPIDS {release} runs on Spark {spark}"
-        job.warn(
-            jar[0] if jar else at,
-            "rapids-version",
-            message,
-            "look for that exact Spark release in the release notes of RAPIDS",
-        )
+        fix = "look for that exact Spark release in the release notes of RAPIDS"
+        job.warn(jar[0] if jar else at, "rapids-version", message, fix)
     manager, right = (
         job.setting("spark.shuffle.manager"),
         f"rapids.spark{spark.replace('.', '')}.RapidsShuffleManager",
@@ -122,6 +123,7 @@ def version(job: JobView) -> None:
         job.error(job.where("spark.kryo.registrator"), "rapids", message, f"add {KRYO_REGISTRATOR} to the list")
 
 
+@check
 def table_formats(job: JobView) -> None:
     version = iceberg.CONNECTOR.version(job)
     if is_loaded(job) and image_of(job, "executor").ours and version and version_numbers(version) >= FAILS_FROM_ICEBERG:
@@ -131,6 +133,7 @@ def table_formats(job: JobView) -> None:
         job.warn(own.keys if own else job.where("spark.plugins"), "rapids-version", message, fix)
 
 
+@sized_check
 def gpus(job: JobView) -> None:
     if not is_running(job):
         return

@@ -4,11 +4,13 @@ import re
 
 from sparkeks.base import names
 from sparkeks.base.findings import Severity
+from sparkeks.base.rules import rule
 from sparkeks.features.s3a.settings import has_s3a
 from sparkeks.features.s3a.stack_bucket import CONTAINER_PROVIDER
 from sparkeks.model.aws.buckets import CREDENTIALS_PROVIDERS
 from sparkeks.model.runtime import line_of, version_numbers
 from sparkeks.spec import dependencies
+from sparkeks.spec.checks import check
 from sparkeks.spec.images import artifacts, image_of, runtime_of
 from sparkeks.spec.job import TEMPLATE, dotted, texts
 from sparkeks.spec.view import HADOOP_ANNOTATION, JobView
@@ -42,6 +44,8 @@ def _other_hadoop(job: JobView) -> str:
     return "" if image_of(job, "driver").known else hint
 
 
+@rule("no-s3a", "The image has no S3A connector, so the job cannot use S3")
+@check
 def present(job: JobView) -> None:
     if not has_s3a(job):
         used = image_of(job, "driver")
@@ -55,15 +59,15 @@ def _certainty(job: JobView) -> Severity:
     return "error" if image_of(job, "driver").known or job.annotation(HADOOP_ANNOTATION) else "warning"
 
 
+@check
 def jars(job: JobView) -> None:
     runtime, used = runtime_of(job), image_of(job, "driver")
-    remove = "remove it, since the stack's image has it; or " * used.ours
+    remove = "remove it, since the stack's image has it; or " if used.ours else ""
     for name, (keys, version) in artifacts(job).items():
         if name in ("hadoop-aws", "hadoop-common", "hadoop-client") and version != (runtime.hadoop or version):
             message = f"{name} {version} does not match Hadoop {runtime.hadoop}, which comes with Spark {runtime.spark}"
-            job.report(
-                _certainty(job), keys, "jar-version", message, f"{remove}use {runtime.hadoop}{_other_hadoop(job)}"
-            )
+            fix = f"{remove}use {runtime.hadoop}{_other_hadoop(job)}"
+            job.report(_certainty(job), keys, "jar-version", message, fix)
         elif name in _SDKS and version_numbers(version) < version_numbers(_SDKS[name]):
             message = f"AWS SDK {version} is too old for EKS Pod Identity, which gives the job its credentials"
             # Another image may have a newer SDK, which comes before a jar that Spark downloads.
@@ -79,6 +83,8 @@ def _jars_in_image(job: JobView) -> list[dependencies.Dependency]:
     return [file for file in dependencies.files(job.spec, job.written.directory, "jars") if file.scheme == "local"]
 
 
+@rule("credentials", "The job's credentials provider or AWS SDK cannot use Pod Identity, or it contains a secret")
+@check
 def providers(job: JobView) -> None:
     generation = runtime_of(job).sdk_generation
     fix, used = f"remove the setting, or write {CREDENTIALS_PROVIDERS[generation]}", image_of(job, "driver")
@@ -104,6 +110,7 @@ def providers(job: JobView) -> None:
             job.warn(setting.keys, "credentials", message, fix)
 
 
+@check
 def credentials(job: JobView) -> None:
     runtime, used = runtime_of(job), image_of(job, "driver")
     if runtime.sdk_generation == 1 and artifacts(job).keys().isdisjoint(_SDKS) and has_s3a(job) and not used.ours:
@@ -117,22 +124,16 @@ def credentials(job: JobView) -> None:
                 f"images of Spark {runtime.spark} usually have AWS SDK 1.12.262 or older, "
                 "which is too old for Pod Identity"
             )
-            job.warn(
-                used.keys,
-                "credentials",
-                message,
-                "make sure that the image has 1.12.746 or later, or remove `image` to use the stack's",
-            )
+            fix = "make sure that the image has 1.12.746 or later, or remove `image` to use the stack's"
+            job.warn(used.keys, "credentials", message, fix)
     if (secret := job.setting("spark.hadoop.fs.s3a.secret.key")) and not re.match(r"\$|\{\{", secret.value.strip()):
         message = "a secret key in a job can be read by anyone who can list the team's jobs"
-        job.warn(
-            secret.keys,
-            "credentials",
-            message,
-            "remove the keys, and ask an admin to list the bucket under the team's `buckets`",
-        )
+        fix = "remove the keys, and ask an admin to list the bucket under the team's `buckets`"
+        job.warn(secret.keys, "credentials", message, fix)
 
 
+@rule("committer", "The job's own committer cannot overwrite single partitions, or can lose rows")
+@check
 def committer(job: JobView) -> None:
     mode = job.setting("spark.sql.sources.partitionOverwriteMode")
     chooses = job.text("spark.sql.sources.commitProtocolClass") == names.COMMIT_PROTOCOL
@@ -146,6 +147,8 @@ def committer(job: JobView) -> None:
         job.warn(mode.keys, "committer", message, "remove the committer settings")
 
 
+@rule("s3-access", "The team's role has no access to an S3 address")
+@check
 def addresses(job: JobView) -> None:
     team, bucket = job.team, job.platform.bucket
     allowed = [(bucket, team.prefix), *((grant.bucket, grant.prefix) for grant in team.grants)]
@@ -168,6 +171,8 @@ def addresses(job: JobView) -> None:
                 job.warn(keys, "s3-access", message, grant)
 
 
+@rule("event-log", "The event log goes to a folder that the team's history server does not read")
+@check
 def event_log(job: JobView) -> None:
     ours = job.platform.url(job.team, names.EVENT_LOG_FOLDER)
     setting = job.setting("spark.eventLog.dir")

@@ -5,8 +5,10 @@ import re
 from sparkeks.base import names, time_zones
 from sparkeks.base.durations import parse_duration
 from sparkeks.base.findings import one_of
+from sparkeks.base.rules import rule
 from sparkeks.jobs import rules
 from sparkeks.spec import constraints, pods
+from sparkeks.spec.checks import check
 from sparkeks.spec.images import image_of
 from sparkeks.spec.job import API_VERSION, DNS_LABEL, TEMPLATE, Keys, as_name, dig, dotted
 from sparkeks.spec.spelling import likely
@@ -36,6 +38,9 @@ _CRON_FIELDS = ((0, 59, ()), (0, 23, ()), (1, 31, ()), (1, 12, _MONTHS), (0, 6, 
 _CRON_WORDS = re.compile(r"@(yearly|annually|monthly|weekly|daily|midnight|hourly|every (\d+(\.\d+)?(ms|s|m|h))+)")
 
 
+@rule("kind", "`kind` or `apiVersion` is wrong")
+@rule("mode", "The deploy mode is not `cluster`")
+@check
 def kind(job: JobView) -> None:
     if job.manifest["apiVersion"] != API_VERSION:
         message = f"the operator does not serve apiVersion {job.manifest['apiVersion']}"
@@ -46,6 +51,8 @@ def kind(job: JobView) -> None:
         job.error(("pythonVersion",), "bad-value", "Spark no longer runs Python 2", "remove pythonVersion")
 
 
+@rule("name", "The name of a job, pod, port or generated volume is not valid, or two jobs have the same name")
+@check
 def name(job: JobView) -> None:
     given, keys = job.metadata.get("name", ""), ("metadata", "name")
     most = _NAME_LENGTH - (_TIMESTAMP_LENGTH if job.written.scheduled else 0)
@@ -54,7 +61,7 @@ def name(job: JobView) -> None:
         given, keys = job.metadata.get("generateName", ""), ("metadata", "generateName")
         given += "xxxxx" if given else ""
     if TEMPLATE.search(given):
-        job.report("note", keys, "name", f"the name {given[:100]} is a template, which a workflow engine must fill in")
+        job.note(keys, "name", f"the name {given[:100]} is a template, which a workflow engine must fill in")
         given = TEMPLATE.sub("x", given)
     usable = as_name(given, most)
     if not given:
@@ -71,19 +78,18 @@ def name(job: JobView) -> None:
         job.error(keys, "name", message, f"rename it, for example to {usable}")
 
 
+@check
 def pod_names(job: JobView) -> None:
     keys = ("spark.kubernetes.driver.pod.name", "spark.kubernetes.executor.podNamePrefix")
     for at in (("driver", "podName"), *(("sparkConf", key) for key in keys)):
         given = job.get(*at)
         if given and not all(map(DNS_LABEL.fullmatch, TEMPLATE.sub("x", given).split("."))):
-            job.error(
-                at,
-                "name",
-                f"{given[:100]} is not a valid pod name",
-                "remove it, or use up to 63 lowercase letters, digits and dashes",
-            )
+            fix = "remove it, or use up to 63 lowercase letters, digits and dashes"
+            job.error(at, "name", f"{given[:100]} is not a valid pod name", fix)
 
 
+@rule("label", "A label or an annotation is not valid")
+@check
 def labels(job: JobView) -> None:
     for role in ROLES:
         own = list(pods.pod_metadata(job, role, "labels"))
@@ -96,6 +102,7 @@ def labels(job: JobView) -> None:
                 job.error(setting.keys, "label", f"Spark reserves the label {key} for itself", "remove it")
 
 
+@check
 def annotations(job: JobView) -> None:
     given = [setting.keys for role in ROLES for _, setting in pods.pod_metadata(job, role, "annotations")]
     for at in (*given, *(("metadata", "annotations", key) for key in job.metadata.get("annotations", ()))):
@@ -110,11 +117,12 @@ def annotations(job: JobView) -> None:
         elif key.startswith("sparkeks/") and key not in ANNOTATIONS and (meant := likely(key.partition("/")[2], short)):
             job.warn(keys, "unknown-field", f"the annotation {key} does nothing", f"write sparkeks/{meant}")
     for code in job.annotation_words(IGNORE_ANNOTATION):
-        if code not in rules.CODES:
+        if not rules.exists(code):
             keys = ("metadata", "annotations", IGNORE_ANNOTATION)
             job.warn(keys, "ignored", f"there is no rule `{code[:100]}` to ignore", rules.suggestion(code))
 
 
+@check
 def queueing(job: JobView) -> None:
     for key in DISPATCHER_ANNOTATIONS:
         keys: Keys = ("metadata", "annotations", key)
@@ -134,6 +142,8 @@ def queueing(job: JobView) -> None:
                 job.error(keys, "bad-value", f"{key}: {error}", "write it like 2h")
 
 
+@rule("ignored", "A field or a volume has no effect as it is written")
+@check
 def restarts(job: JobView) -> None:
     policy = job.spec.get("restartPolicy", {})
     if policy.get("type") == "OnFailure" and not policy.keys() & {"onFailureRetries", "onSubmissionFailureRetries"}:
@@ -141,6 +151,8 @@ def restarts(job: JobView) -> None:
         job.warn(("restartPolicy",), "ignored", message, "add `onFailureRetries: 3`")
 
 
+@rule("container", "A container is invalid or cannot start, or its probe keeps executors from finding the driver")
+@check
 def containers(job: JobView) -> None:
     for role in ROLES:
         main = pods.spark_container(job, role)
@@ -159,13 +171,14 @@ def containers(job: JobView) -> None:
                     message = f"the variable {variable.tree['name']} has both value and valueFrom"
                     job.error(variable.keys, "container", message, "keep one of them")
     for part in pods.sidecars(job, "driver"):
-        for probe in sorted(part.tree.keys() & {"readinessProbe", "startupProbe"})[:1]:
+        if probe := min(part.tree.keys() & {"readinessProbe", "startupProbe"}, default=None):
             message = f"executors cannot resolve the driver's name while its sidecar {part.tree['name']} is not ready"
             job.warn((*part.keys, probe), "container", message, f"remove the {probe}")
 
 
+@check
 def container_start(job: JobView) -> None:
-    """Settings with which the kubelet does not start Spark's container."""
+    """Report settings with which the kubelet does not start Spark's container."""
     if job.get("imagePullPolicy") == "Never":
         message = "with imagePullPolicy: Never, a new node never pulls the image, and the pod cannot start"
         job.warn(("imagePullPolicy",), "container", message, "remove it, and make sure that the image is in a registry")
@@ -176,14 +189,16 @@ def container_start(job: JobView) -> None:
             (role, "template", "spec", "securityContext"),
             *([(*main.keys, "securityContext")] if main else []),
         ]
-        if image_of(job, role).stock and all(job.get(*keys, "runAsUser") is None for keys in contexts):
-            for setting in job.given_at(*((*keys, "runAsNonRoot") for keys in contexts))[:1]:
-                message = "Kubernetes cannot verify runAsNonRoot, since Apache's image gives its user by name"
-                job.warn(setting.keys, "container", message, "add `runAsUser: 185` beside it")
+        non_root = job.given_at(*((*keys, "runAsNonRoot") for keys in contexts))
+        if non_root and image_of(job, role).stock and all(job.get(*keys, "runAsUser") is None for keys in contexts):
+            message = "Kubernetes cannot verify runAsNonRoot, since Apache's image gives its user by name"
+            job.warn(non_root[0].keys, "container", message, "add `runAsUser: 185` beside it")
 
 
+@rule("sidecar", "A sidecar keeps running after Spark has ended, or an init container never exits")
+@check
 def endless_containers(job: JobView) -> None:
-    """Nothing in a pod tells a sidecar that Spark has ended, but for one that Kubernetes runs as an init container."""
+    """Kubernetes stops a sidecar with Spark only if it is declared as an init container."""
     for role in ROLES:
         fix = f"move it to {role}.initContainers with `restartPolicy: Always`, so that Kubernetes stops it with Spark"
         for part in pods.sidecars(job, role):
@@ -200,6 +215,8 @@ def endless_containers(job: JobView) -> None:
                 job.warn(part.keys, "sidecar", message, "add `restartPolicy: Always` to run it as a sidecar")
 
 
+@rule("schedule", "The cron schedule or its time zone is not valid")
+@check
 def schedule(job: JobView) -> None:
     if not job.written.scheduled:
         return
@@ -215,7 +232,7 @@ def schedule(job: JobView) -> None:
 
 
 def _is_cron(text: str) -> bool:
-    """The syntax of the operator's parser, robfig/cron."""
+    """Return whether the operator's parser, robfig/cron, accepts the text."""
     if text.startswith("@"):
         return bool(_CRON_WORDS.fullmatch(text))
     fields = text.lower().split()

@@ -3,7 +3,9 @@
 import re
 
 from sparkeks import features
+from sparkeks.base.rules import rule
 from sparkeks.spec import dependencies
+from sparkeks.spec.checks import check
 from sparkeks.spec.images import image_of, runtime_of
 from sparkeks.spec.view import ROLES, JobView
 
@@ -27,8 +29,10 @@ _ARTIFACTS = {
 }
 
 
+@rule("missing-class", "A setting names a class that the image does not have")
+@check
 def missing(job: JobView) -> None:
-    """Only where every jar is known: any other may hold the class."""
+    """Report a class only if every jar is known, since an unknown jar may hold it."""
     used = image_of(job, "driver")
     adds_jars = job.is_jvm or any(job.setting(f"spark.{role}.extraClassPath") for role in ROLES)
     adds_jars = adds_jars or any(
@@ -45,9 +49,8 @@ def missing(job: JobView) -> None:
                 continue
             if connector or _artifact(name) or not (_SPARK.match(name) or name.startswith(_CHECKED_ELSEWHERE)):
                 message = f"{key} names {name}, which {used.reference} does not have"
-                job.warn(
-                    job.where(key), "missing-class", message, _fix(job, name, has_it=bool(connector and used.stock))
-                )
+                fix = _fix(job, name, has_it=bool(connector and used.stock))
+                job.warn(job.where(key), "missing-class", message, fix)
 
 
 def _artifact(name: str) -> str | None:

@@ -2,9 +2,11 @@
 
 from sparkeks.base import names
 from sparkeks.base.findings import one_of
+from sparkeks.base.rules import rule
 from sparkeks.jobs.complete.basics import PROTECTION
 from sparkeks.jobs.complete.nodes import POOL_KEYS
 from sparkeks.spec import constraints, pods
+from sparkeks.spec.checks import check
 from sparkeks.spec.job import Keys, dig, dotted
 from sparkeks.spec.spelling import likely
 from sparkeks.spec.view import ROLES, JobView
@@ -22,14 +24,16 @@ _SAFE_SYSCTLS = {
 }
 
 
+@check
 def node_name(job: JobView) -> None:
     for setting in job.given_at(*((role, "template", "spec", "nodeName") for role in ROLES)):
         message = f"{setting}, which bypasses the scheduler and the team's quota"
-        job.error(
-            setting.keys, "scheduler", message, f"remove it; to choose nodes, select the label {names.POOL_LABEL}"
-        )
+        fix = f"remove it; to choose nodes, select the label {names.POOL_LABEL}"
+        job.error(setting.keys, "scheduler", message, fix)
 
 
+@rule("service-account", "The job names a service account other than its team's")
+@check
 def service_account(job: JobView) -> None:
     ours = job.team.service_account
     for role in ROLES:
@@ -40,15 +44,12 @@ def service_account(job: JobView) -> None:
                 f"the stack gives the team's permissions to `{ours}`"
             )
             hopeless = role == "driver" and not account
-            job.report(
-                "error" if hopeless else "warning",
-                (role, "serviceAccount"),
-                "service-account",
-                message,
-                f"write {ours}",
-            )
+            fix = f"write {ours}"
+            job.report("error" if hopeless else "warning", (role, "serviceAccount"), "service-account", message, fix)
 
 
+@rule("scheduler", "The job would bypass YuniKorn, or names a priority class or runtime class that it cannot use")
+@check
 def classes(job: JobView) -> None:
     for role in ROLES:
         pod = (role, "template", "spec")
@@ -62,14 +63,11 @@ def classes(job: JobView) -> None:
                 f"{setting}, but the stack does not create that class, "
                 "and Kubernetes refuses a pod whose class is missing"
             )
-            job.warn(
-                setting.keys,
-                "scheduler",
-                message,
-                "remove it, unless an admin has added the class; to order jobs, use --priority",
-            )
+            fix = "remove it, unless an admin has added the class; to order jobs, use --priority"
+            job.warn(setting.keys, "scheduler", message, fix)
 
 
+@check
 def services(job: JobView) -> None:
     sections: list[Keys] = [("sparkUIOptions",), *(part.keys for part in pods.parts(job, "driverIngressOptions"))]
     for setting in job.given_at(*((*keys, "serviceType") for keys in sections)):
@@ -78,6 +76,8 @@ def services(job: JobView) -> None:
             job.error(setting.keys, "bad-value", message, "remove it, and use `sparkeks ui` or the stack's ingress")
 
 
+@rule("disruption", "The autoscaler may evict a pod while it runs")
+@check
 def protection(job: JobView) -> None:
     key, value = PROTECTION[job.platform.cluster.autoscaler]
     for role in ROLES:
@@ -87,37 +87,40 @@ def protection(job: JobView) -> None:
             job.warn(setting.keys, "disruption", message, "remove the annotation")
 
 
+@rule("pod-security", "The Pod Security level `baseline` would refuse the pod")
+@check
 def pod_security(job: JobView) -> None:
-    def refuse(keys: Keys, what: str, fix: str = "remove it") -> None:
+    def forbid(keys: Keys, what: str, fix: str = "remove it") -> None:
         job.error(keys, "pod-security", f"{dotted(keys)} {what}, which Pod Security refuses in a team's namespace", fix)
 
     for role in ROLES:
         pod: Keys = (role, "template", "spec")
         shared = [(role, "hostNetwork"), *((*pod, name) for name in ("hostNetwork", "hostPID", "hostIPC"))]
         for setting in job.given_at(*shared):
-            refuse(setting.keys, "shares a namespace with the node")
+            forbid(setting.keys, "shares a namespace with the node")
         contexts: list[Keys] = [(role, "podSecurityContext"), (*pod, "securityContext")]
         for container in pods.containers(job, role):
             contexts.append((*container.keys, "securityContext"))
             for port in pods.parts(job, *container.keys, "ports"):
                 if port.tree.get("hostPort"):
-                    refuse((*port.keys, "hostPort"), "opens a port on the node")
+                    forbid((*port.keys, "hostPort"), "opens a port on the node")
         for keys in contexts:
             context = job.get(*keys) or {}
             if context.get("privileged"):
                 why = "remove it: a privileged container also sees every GPU of its node"
-                refuse((*keys, "privileged"), "makes the container privileged", why)
+                forbid((*keys, "privileged"), "makes the container privileged", why)
             if extra := set(dig(context, "capabilities", "add") or ()) - _BASELINE_CAPABILITIES:
-                refuse((*keys, "capabilities"), f"adds {', '.join(sorted(extra))}")
+                forbid((*keys, "capabilities"), f"adds {', '.join(sorted(extra))}")
             if extra := {each["name"] for each in context.get("sysctls", ())} - _SAFE_SYSCTLS:
-                refuse((*keys, "sysctls"), f"sets {', '.join(sorted(extra))}")
+                forbid((*keys, "sysctls"), f"sets {', '.join(sorted(extra))}")
             for profile in ("seccompProfile", "appArmorProfile"):
                 if dig(context, profile, "type") == "Unconfined":
-                    refuse((*keys, profile), "is Unconfined")
+                    forbid((*keys, profile), "is Unconfined")
             if context.get("procMount", "Default") != "Default":
-                refuse((*keys, "procMount"), "unmasks /proc")
+                forbid((*keys, "procMount"), "unmasks /proc")
 
 
+@check
 def scheduling_rules(job: JobView) -> None:
     for role in ROLES:
         affinity = constraints.affinity_keys(job, role)
@@ -126,9 +129,8 @@ def scheduling_rules(job: JobView) -> None:
             job.warn((role, "template", "spec", "affinity"), "ignored", message, "keep one of them")
         for part in pods.parts(job, *affinity, "nodeAffinity", constraints.PREFERRED):
             if part.tree["weight"] > 100:
-                job.error(
-                    (*part.keys, "weight"), "bad-value", "the weight of a preference is above 100", "use 1 to 100"
-                )
+                fix = "use 1 to 100"
+                job.error((*part.keys, "weight"), "bad-value", "the weight of a preference is above 100", fix)
         wishes = constraints.constraints(job, role)
         for wanted in (each for term in (*wishes.terms, *wishes.preferences) for each in term):
             numeric = len(wanted.values) == 1 and wanted.values[0].lstrip("-").isdigit()
@@ -146,8 +148,9 @@ def scheduling_rules(job: JobView) -> None:
                     job.error(part.keys, "bad-value", f"{dotted(part.keys)} is not a valid toleration", fix)
 
 
+@check
 def pool_names(job: JobView) -> None:
-    """A typo that leaves the pod other pools to run on, and so passes the placement."""
+    """Report a typo that leaves the pod other pools to run on, and so passes the placement."""
     pools = sorted(pool.name for pool in job.platform.pools)
     for role in ROLES:
         wishes = constraints.constraints(job, role)

@@ -4,10 +4,12 @@ import os
 import re
 
 from sparkeks.base.credential_files import looks_like_credentials
+from sparkeks.base.rules import rule
 from sparkeks.in_driver import sql
 from sparkeks.model import image
 from sparkeks.model.runtime import PYTHON
 from sparkeks.spec import dependencies, requirements
+from sparkeks.spec.checks import check
 from sparkeks.spec.dependencies import CARRIED, FILE_KINDS, MAIN, Dependency
 from sparkeks.spec.images import fetching_image, image_of, python_of
 from sparkeks.spec.job import dotted, texts
@@ -21,6 +23,8 @@ _SQL_TABLES = f"{sql.TABLES_MODULE}.py"
 _WEB = ("http", "https", "ftp")
 
 
+@rule("main-file", "`type` does not match the main file, or a jar has no `mainClass`")
+@check
 def main_file(job: JobView) -> None:
     keys, kind = ("mainApplicationFile",), job.spec["type"]
     if not job.main_file.strip():
@@ -34,41 +38,44 @@ def main_file(job: JobView) -> None:
         )
         job.error(("type",), "main-file", message, f"write `type: {expected[0]}`, or name another file")
     elif kind == "R" and image_of(job, "driver").ours:
-        job.error(
-            ("type",), "main-file", "the stack's image has no R", "set `image` to an image of your own that has R"
-        )
+        fix = "set `image` to an image of your own that has R"
+        job.error(("type",), "main-file", "the stack's image has no R", fix)
     elif job.is_jvm and not job.spec.get("mainClass"):
         message = "the job has no mainClass, which sparkeks can read only from the manifest of a jar on this machine"
         job.error(keys, "main-file", message, "add mainClass, or --class")
 
 
-def reach_the_driver(job: JobView, uploads: bool | None) -> None:
+@rule("dependency", "A dependency is not a single file, or spark-submit cannot read it")
+@check
+def reach_the_driver(job: JobView) -> None:
     """spark-submit runs in the operator's pod, which does not have the user's files."""
     main = dependencies.main_file(job.spec, job.written.directory)
     for file in (*filter(None, [main]), *dependencies.files(job.spec, job.written.directory, *FILE_KINDS)):
-        can_rename = uploads is not False and (file.path or (job.is_python and file.kind in CARRIED))
+        can_rename = job.uploads is not False and (file.path or (job.is_python and file.kind in CARRIED))
         if file.alias not in ("", _SQL_TABLES) and file.kind != "archives" and not can_rename:
             message = f"Spark on Kubernetes renames only archives, so {file} keeps the name {file.own_name}"
             job.warn(file.keys, "ignored", message, f"remove #{file.alias}, and use the file's own name")
         if file.scheme == "local":
             _in_image(job, file)
         elif file.scheme == "file":
-            _on_disk(job, file, uploads is not False)
+            _on_disk(job, file)
         elif file.scheme not in (*_WEB, "s3a") and image_of(job, "driver").ours:
             message = f"{file} cannot be read: Spark has no file system for {file.scheme}:// here"
             job.error(file.keys, "dependency", message, "use s3://, https:// or local://")
-        elif file.scheme not in (*_WEB, "s3a") and file.kind != MAIN and not (can_rename and uploads):
+        elif file.scheme not in (*_WEB, "s3a") and file.kind != MAIN and not (can_rename and job.uploads):
             message = f"{dotted(file.keys)} names {file}, which spark-submit cannot open from the operator's pod"
-            unsure = can_rename and uploads is None
+            unsure = can_rename and job.uploads is None
             job.report("warning" if unsure else "error", file.keys, "dependency", message, "use s3:// or local://")
 
 
-def python_packages(job: JobView, uploads: bool | None) -> None:
+@rule("requirements", "The job's Python packages cannot be read, resolved or downloaded")
+@check
+def python_packages(job: JobView) -> None:
     sources = requirements.sources(job.written)
     for file in sources:
         if not file.path or not file.path.is_file():
             job.error(file.keys, "requirements", f"there is no file {file} on this machine", "check the path")
-        elif uploads is False and file.keys != (MAIN,):
+        elif job.uploads is False and file.keys != (MAIN,):
             job.error(file.keys, "local-file", f"the packages of {file} must be uploaded", _UPLOAD)
     if sources and not fetching_image(job, "driver"):
         message = f"the stack builds no image that has {image.PACKAGES_SCRIPT}, which fetches a job's packages"
@@ -88,6 +95,7 @@ def _is_mounted(job: JobView, path: str) -> bool:
     return any(mount.holds(path) for mount in mounts(job, "driver"))
 
 
+@rule("not-in-image", "The job names a path that its image does not contain, and that no volume provides")
 def _in_image(job: JobView, file: Dependency) -> None:
     path = file.path_in_image
     if not re.match(r"local:/(?!/[^/])", file.address):
@@ -99,11 +107,12 @@ def _in_image(job: JobView, file: Dependency) -> None:
         job.warn(file.keys, "not-in-image", f"the stack's image is not known to contain {path}", fix)
 
 
-def _on_disk(job: JobView, file: Dependency, uploaded: bool) -> None:
+@rule("local-file", "A file on this machine is missing, or must be uploaded")
+def _on_disk(job: JobView, file: Dependency) -> None:
     path = "/" + str(file).lstrip("/")
     could_be_there = not image_of(job, "driver").ours or image.holds(path) or _is_mounted(job, path)
-    in_image = f"; for a file in the container, write local://{path}" * could_be_there
-    if not uploaded:
+    in_image = f"; for a file in the container, write local://{path}" if could_be_there else ""
+    if job.uploads is False:
         if job.setting(sql.FILE_SETTING) and (file.kind == MAIN or file.alias == _SQL_TABLES):
             job.error((MAIN,), "local-file", "the program that runs a SQL file must be uploaded", _UPLOAD)
             return
@@ -115,6 +124,8 @@ def _on_disk(job: JobView, file: Dependency, uploaded: bool) -> None:
         job.error(file.keys, "local-file", f"there is no file {file.path} on this machine", fix)
 
 
+@rule("duplicate-file", "Two dependencies have the same name")
+@check
 def names(job: JobView) -> None:
     """Spark fetches single files, and keeps them all in one folder."""
     main, seen = dependencies.main_file(job.spec, job.written.directory), dict[str, Dependency]()
@@ -128,14 +139,11 @@ def names(job: JobView) -> None:
             job.error(file.keys, "dependency", message, fix)
         elif file.kind != MAIN and (first := seen.setdefault(file.name, file)).address != file.address:
             message = f"{first} and {file} are both named {file.name}, and Spark keeps them in one folder"
-            job.error(
-                file.keys,
-                "duplicate-file",
-                message,
-                "rename one by adding `#NAME` to it, or pass the folders that contain them",
-            )
+            fix = "rename one by adding `#NAME` to it, or pass the folders that contain them"
+            job.error(file.keys, "duplicate-file", message, fix)
 
 
+@check
 def passwords(job: JobView) -> None:
     for keys, text in (*texts(job.get("deps"), ("deps",)), ((MAIN,), job.main_file)):
         if re.search(r"://[^/\s:]*:[^/\s]*@", text):
@@ -147,20 +155,19 @@ def passwords(job: JobView) -> None:
             job.warn(file.keys, "credentials", message, "put it in a Kubernetes Secret, and use --secret or a volume")
 
 
+@rule("packages", "A Maven package is malformed or is left out, or the operator cannot write its Ivy cache")
+@check
 def packages(job: JobView) -> None:
     first = next(dependencies.entries(job.spec, "packages"), None)
     if first is None:
         return
     for package in dependencies.entries(job.spec, "packages"):
         if not re.fullmatch(r"[^:\s]+:[^:\s]+:[^:\s]+", package.value):
-            job.error(
-                package.keys, "packages", f"{package.value} is not a Maven package", "write group:artifact:version"
-            )
+            fix = "write group:artifact:version"
+            job.error(package.keys, "packages", f"{package.value} is not a Maven package", fix)
     if not job.text("spark.jars.ivy").startswith("/tmp"):
         message = f"{dotted(first.keys[:2])} is resolved in the operator's pod, where Ivy can write only under /tmp"
         job.error(job.where("spark.jars.ivy"), "packages", message, "remove spark.jars.ivy")
     else:
         message = "packages are downloaded for every run, by the operator and again by the driver"
-        job.report(
-            "note", first.keys, "packages", message, "for a quicker start, ask an admin to list them in image.jars"
-        )
+        job.note(first.keys, "packages", message, "for a quicker start, ask an admin to list them in image.jars")

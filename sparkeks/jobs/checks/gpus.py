@@ -5,10 +5,12 @@ import re
 from sparkeks import features
 from sparkeks.base import names
 from sparkeks.base.amounts import counted
+from sparkeks.base.rules import rule
 from sparkeks.jobs.complete import gpu, models
-from sparkeks.jobs.placement.offers import Offers
+from sparkeks.jobs.placement.place import Placement, placement_check
 from sparkeks.model import image
 from sparkeks.spec import dependencies, pods, requirements
+from sparkeks.spec.checks import check, sized_check
 from sparkeks.spec.gpu_wishes import tasks_per_gpu
 from sparkeks.spec.images import image_of
 from sparkeks.spec.job import Keys, dotted
@@ -20,6 +22,8 @@ _DEVICE_MOUNTS = "/var/run/nvidia-container-devices"
 _LIBRARIES = ("torch", "tensorflow", "jax", "xgboost", "transformers", "cupy", "onnxruntime")
 
 
+@rule("unknown-resource", "A pod asks for a resource that no node offers, such as another vendor's GPU")
+@check
 def resource_names(job: JobView) -> None:
     for role in ROLES:
         asked: list[tuple[Keys, str]] = [
@@ -46,6 +50,9 @@ def resource_names(job: JobView) -> None:
             job.error(keys, "unknown-resource", f"no node offers the resource `{name}`", fix)
 
 
+@rule("driver-gpu", "The driver asks for a GPU")
+@rule("no-gpu", "A job has GPU settings but asks for no GPU, or a GPU pool lists a family without GPUs")
+@sized_check
 def requests(job: JobView) -> None:
     for asked in pods.gpu_requests(job, "driver"):
         message = "the driver asks for a GPU, but runs no tasks and stays on a CPU node"
@@ -71,6 +78,8 @@ def requests(job: JobView) -> None:
         job.error(job.where(gpu.TASK_SHARE), "no-gpu", message, f"add {pods.ASK_FOR_GPU}, or remove it")
 
 
+@rule("discovery", "The discovery script may be missing, or does not check isolation")
+@check
 def discovery(job: JobView) -> None:
     script, gpus = job.setting("spark.executor.resource.gpu.discoveryScript"), pods.gpus(job, "executor")
     if not script or not gpus:
@@ -94,18 +103,16 @@ def discovery(job: JobView) -> None:
             job.error(setting.keys, "gpu-isolation", message, "remove it")
 
 
+@rule("gpu-isolation", "The job bypasses the device plugin, for example with `NVIDIA_VISIBLE_DEVICES`")
+@check
 def isolation(job: JobView) -> None:
     for role in ROLES:
         has_gpu = pods.gpus(job, role) > 0
         for name, setting in pods.environment(job, role):
             if name == "NVIDIA_VISIBLE_DEVICES" and (has_gpu or setting.value not in ("void", "none")):
                 message = f"{name} overrides the device plugin's choice, so pods could use each other's GPUs"
-                job.error(
-                    setting.keys,
-                    "gpu-isolation",
-                    message,
-                    f"remove {name}, since each pod sees the GPUs that it asks for",
-                )
+                fix = f"remove {name}, since each pod sees the GPUs that it asks for"
+                job.error(setting.keys, "gpu-isolation", message, fix)
             elif name == "CUDA_VISIBLE_DEVICES" and has_gpu and setting.value != "0":
                 message = f"{name} can hide the executor's GPU, which is always device 0 in its container"
                 job.warn(setting.keys, "gpu-isolation", message, f"remove {name}")
@@ -119,6 +126,9 @@ def isolation(job: JobView) -> None:
             job.error(keys, "gpu-isolation", message, f"remove it, and use {pods.ASK_FOR_GPU}")
 
 
+@rule("task-share", "Spark refuses the tasks' GPU share, or it leaves cores idle")
+@rule("tasks-per-gpu", "Many tasks would run at once on a GPU that the job's own code uses")
+@sized_check
 def task_share(job: JobView) -> None:
     gpus, slots = pods.gpus(job, "executor"), pods.task_slots(job)
     setting = job.setting(gpu.TASK_SHARE)
@@ -154,8 +164,10 @@ def _running(gpus: int, share: float) -> int:
     return gpus * int(1 / share) if share < 1 else gpus // int(share)
 
 
-def shuffle_migration(job: JobView, market: Offers) -> None:
-    if not ((engine := features.gpu_engine(job)) and gpu.needs_migration(job, market)):
+@rule("shuffle-migration", "Executors on spot nodes have a shuffle manager that cannot migrate their data")
+@placement_check
+def shuffle_migration(job: JobView, placement: Placement) -> None:
+    if not ((engine := features.gpu_engine(job)) and gpu.needs_migration(job, placement.market)):
         return
     for key, value in engine.migration.items():
         if (setting := job.setting(key)) and value not in setting.value.lower():
@@ -169,8 +181,10 @@ def shuffle_migration(job: JobView, market: Offers) -> None:
                 )
 
 
+@rule("gpu-libraries", "The job imports a machine learning library that its image lacks, or whose GPU an engine takes")
+@check
 def libraries(job: JobView) -> None:
-    """Machine learning libraries that the main file of a job with GPUs imports."""
+    """Check the machine learning libraries that the main file of a job with GPUs imports."""
     built, main = image_of(job, "executor").built, dependencies.main_file(job.spec, job.written.directory)
     if not (main and job.is_python and pods.gpus(job, "executor")):
         return
@@ -190,6 +204,8 @@ def libraries(job: JobView) -> None:
         job.warn((dependencies.MAIN,), "gpu-libraries", message, fix)
 
 
+@rule("gpu-stages", "A job with GPU stages gives every executor a GPU, or turns off dynamic allocation")
+@check
 def stages(job: JobView) -> None:
     if not job.stage_class:
         return

@@ -4,21 +4,20 @@ import re
 
 from sparkeks import features
 from sparkeks.base.findings import one_of
+from sparkeks.base.rules import rule
 from sparkeks.model.runtime import LATEST_RUNTIME, RUNTIMES, line_of, scala_in_name
+from sparkeks.spec.checks import check
 from sparkeks.spec.images import artifacts, image_of, runtime_of, stack_images
 from sparkeks.spec.job import TEMPLATE
 from sparkeks.spec.view import OWN_CONNECTORS_ANNOTATION, ROLES, JobView
 
 
+@rule("spark-version", "`sparkVersion` is malformed or differs from the image's, or the stack does not offer it")
+@check
 def spark_version(job: JobView) -> None:
     given, used, keys = job.spec["sparkVersion"], image_of(job, "driver"), ("sparkVersion",)
     if not re.match(r"v?[0-9]+\.[0-9]+", given):
-        job.error(
-            keys,
-            "spark-version",
-            f"`{given}` is not a Spark version",
-            f"write it like {LATEST_RUNTIME.spark}",
-        )
+        job.error(keys, "spark-version", f"`{given}` is not a Spark version", f"write it like {LATEST_RUNTIME.spark}")
     elif re.match(r"v?[0-2]\.", given):
         message = f"sparkVersion is {given}, but the operator needs Spark 3.0 or later for the job's pod templates"
         job.error(keys, "spark-version", message, "remove `sparkVersion` and `image`, to run on the stack's Spark")
@@ -40,6 +39,7 @@ def spark_version(job: JobView) -> None:
         job.report("error" if exact or job.origin(keys) == "flag" else "warning", keys, "spark-version", message, fix)
 
 
+@check
 def images(job: JobView) -> None:
     for role in ROLES:
         used = image_of(job, role)
@@ -48,8 +48,10 @@ def images(job: JobView) -> None:
             job.error(used.keys, "placeholder", f"`{used.reference}` is not a valid image name", fix)
 
 
+@rule("jar-version", "A jar is built for another version of Spark, Scala, Hadoop or the AWS SDK")
+@check
 def versions(job: JobView) -> None:
-    """A jar that is built for another Spark or Scala."""
+    """Report a jar that is built for another Spark or Scala."""
     runtime, used = runtime_of(job), image_of(job, "driver")
     # Without a version in the image's name or in the job, its Spark is a guess.
     sure = used.spark_version or job.origin(("sparkVersion",)) != "default"
@@ -74,11 +76,11 @@ def versions(job: JobView) -> None:
         job.report("error" if sure else "warning", keys, "jar-version", message, fix)
 
 
+@check
 def own_connectors(job: JobView) -> None:
     known = [*(each.name for each in features.CONNECTORS), *image_of(job, "driver").connectors]
     for name in job.annotation_words(OWN_CONNECTORS_ANNOTATION):
         if name not in known:
             keys = ("metadata", "annotations", OWN_CONNECTORS_ANNOTATION)
-            job.error(
-                keys, "bad-value", f"the image has no connector `{name[:100]}`", f"use {one_of(dict.fromkeys(known))}"
-            )
+            fix = f"use {one_of(dict.fromkeys(known))}"
+            job.error(keys, "bad-value", f"the image has no connector `{name[:100]}`", fix)

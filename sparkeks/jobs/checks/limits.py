@@ -3,7 +3,9 @@
 import json
 import math
 
+from sparkeks.base.rules import rule
 from sparkeks.spec import pods
+from sparkeks.spec.checks import check
 from sparkeks.spec.job import DNS_LABEL, TEMPLATE, Keys, dotted, texts, thawed
 from sparkeks.spec.view import ROLES, JobView
 
@@ -27,8 +29,10 @@ def exceeds(what: str, size: int, limit: int, who_allows: str) -> str:
     return f"the size of {what} is {math.ceil(size / _KIB)} KiB, and {who_allows} at most {limit // _KIB} KiB"
 
 
+@rule("size-limit", "An argument, the annotations, a ConfigMap or the job exceeds a limit of Kubernetes or Linux")
+@check
 def sizes(job: JobView) -> None:
-    """Reports the most specific limit only, since one large value exceeds the wider ones too."""
+    """Report the most specific limit only, since one large value exceeds the wider ones too."""
     if _values(job) or _annotations(job):
         return
     settings = sum(
@@ -73,6 +77,7 @@ def _annotations(job: JobView) -> bool:
     return bool(large)
 
 
+@check
 def derived_names(job: JobView) -> None:
     """The operator and Spark name a volume after its ConfigMap or Secret, and a volume's name is the more limited."""
     for role in ROLES:
@@ -87,12 +92,13 @@ def derived_names(job: JobView) -> None:
                     fix = f"define it under `volumes` with a short name, and mount that in {role}.volumeMounts"
                     job.error(part.keys, "name", message, fix)
     suffix = "-prom-conf-vol"
-    most = _VOLUME_NAME_LENGTH - len(suffix) - _RUN_SUFFIX_LENGTH * job.written.scheduled
+    most = _VOLUME_NAME_LENGTH - len(suffix) - (_RUN_SUFFIX_LENGTH if job.written.scheduled else 0)
     if pods.exporter_roles(job) and len(TEMPLATE.sub("x", job.metadata.get("name", ""))) > most:
         message = f"with monitoring.prometheus the name may have {most} characters, since it also names a volume"
         job.error(("metadata", "name"), "name", message, "shorten the name, or remove monitoring")
 
 
+@check
 def port_names(job: JobView) -> None:
     places: list[Keys] = [("monitoring", "prometheus", "portName")]
     for container in (part for role in ROLES for part in pods.containers(job, role)):

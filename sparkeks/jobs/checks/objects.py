@@ -6,7 +6,9 @@ from collections.abc import Collection, Iterator
 
 from sparkeks.base import names
 from sparkeks.base.findings import Finding, one_of
+from sparkeks.base.rules import rule
 from sparkeks.jobs.checks import limits
+from sparkeks.spec.checks import check
 from sparkeks.spec.job import Keys, texts
 from sparkeks.spec.objects import CLAIM, CONFIG_MAP, CREATED, DATA_SECTIONS, SECRET, Other
 from sparkeks.spec.references import references
@@ -17,7 +19,7 @@ APPLY_THE_FILE = "ask an admin to apply the whole file: `sparkeks render --uploa
 
 
 def mistakes(other: Other) -> Iterator[Finding]:
-    """What the API server would refuse in an object that `submit` creates, or what would never be mounted."""
+    """Yield what the API server would refuse, or no pod would mount, in an object that `submit` creates."""
     if other.kind not in CREATED:
         return
     if not re.fullmatch(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?", other.name):
@@ -63,10 +65,11 @@ def _claim(other: Other) -> Iterator[Finding]:
 
 
 def is_created(other: Other, teams: Collection[str]) -> bool:
-    """Whether `submit` creates it, given the namespaces of the file's jobs."""
+    """Return whether `submit` creates it, given the namespaces of the file's jobs."""
     return other.kind in CREATED and other.namespace in ("", *teams)
 
 
+@rule("other-kinds", "`submit` does not create or change [an object in the file](jobs.md#other-objects-in-the-file)")
 def not_created(other: Other) -> Finding:
     if other.kind in CREATED:
         message = f"submit does not create the {other}: its namespace, {other.namespace}, is not the job's"
@@ -84,8 +87,9 @@ def needs_an_admin(other: Other) -> Finding:
     return other.finding(("kind",), "note", "other-kinds", message, f"before a member's first run, {APPLY_THE_FILE}")
 
 
+@check
 def keys(job: JobView) -> None:
-    """Only a warning, since an object of that name may be in the cluster already, with other keys."""
+    """A missing key is only a warning, since an object of that name may be in the cluster with other keys."""
     for at, kind, name, key in references(job):
         if key and kind in (CONFIG_MAP, SECRET) and (other := job.beside(kind, name)) and key not in other.data:
             message = f"the {other} in this file has no key {key}, so the pod would not start"
@@ -96,6 +100,7 @@ def use_a_key(key: str, held: list[str]) -> str:
     return f"use {likely(key, held) or one_of(held[:20])}" if held else "add the key to it"
 
 
+@rule("missing-object", "The job needs an object, such as a Secret or a claim, that is not in its file or the cluster")
 def expected(job: JobView) -> list[Finding]:
     """`check` cannot see the cluster, so it says what `submit` will look for there."""
     absent = {

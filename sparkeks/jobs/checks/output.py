@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sparkeks.base.findings import Finding
+from sparkeks.base.rules import rule
 from sparkeks.features.s3a.settings import WAREHOUSE
 from sparkeks.spec import dependencies
+from sparkeks.spec.checks import check
 from sparkeks.spec.view import JobView
 from sparkeks.spec.volumes import volumes
 
@@ -27,6 +29,8 @@ _PATH_OPTIONS = ("path", "checkpointlocation")
 _FIX = "use a path under ${sparkeks.data}, passed as an argument or a setting, or a volume that all pods share"
 
 
+@rule("local-output", "Tables, output or checkpoints would be written to a pod's own disk, and lost with it")
+@check
 def local_paths(job: JobView) -> None:
     if not job.text("spark.hadoop.fs.defaultFS", "file:").startswith("file:") or job.flag(
         "spark.sparkeks.allowLocalOutput"
@@ -53,7 +57,7 @@ def _is_on_pod(job: JobView, location: str) -> bool:
 
 
 def _written_paths(script: Path) -> Iterator[tuple[int, str]]:
-    """The literal paths that a script has Spark write to, with their lines. Others are caught at run time."""
+    """Return the literal paths that a script has Spark write to, with their lines. Others are caught at run time."""
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(script.read_bytes())
@@ -79,7 +83,7 @@ def _literal(node: ast.expr) -> str:
 
 
 def _is_writer(node: ast.expr) -> bool:
-    """Whether this chain of calls goes through `write` or `writeStream`."""
+    """Return whether this chain of calls goes through `write` or `writeStream`."""
     while isinstance(node, ast.Call | ast.Attribute):
         if isinstance(node, ast.Attribute) and node.attr in _WRITERS:
             return True

@@ -1,33 +1,26 @@
 """Reduces the findings that one mistake causes to one."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 from sparkeks.base.findings import Finding
 from sparkeks.spec.job import Keys
-
-_ROLE = re.compile(r"\bthe (driver|executor)\b")
-_ROLE_NAME = re.compile(r"\b(driver|executor)\b")
+from sparkeks.spec.view import Subject
 
 
-def one_for_each_mistake(findings: Iterable[Finding], values: Mapping[Finding, Keys]) -> list[Finding]:
-    """`values` has the keys of the findings that are about a single value."""
-    findings = list(dict.fromkeys(findings))
-    first_errors = {values[each]: each for each in reversed(findings) if each.severity == "error" and each in values}
-    kept: dict[object, Finding] = {}
-    for finding in findings:
-        first = first_errors.get(values.get(finding, ()), finding)
-        # What is said of a refused value would mislead, and a placeholder is not yet a value at all.
-        if first.code != finding.code and (finding.severity != "error" or first.code == "placeholder"):
+def one_for_each_mistake(findings: Sequence[Finding], subjects: dict[Finding, Subject]) -> list[Finding]:
+    about = {finding: subjects.get(finding, Subject()) for finding in findings}
+    errors: defaultdict[Keys | None, set[str]] = defaultdict(set)
+    for finding, subject in about.items():
+        if subject.value and finding.severity == "error":
+            errors[subject.value].add(finding.code)
+    kept: dict[Finding, Finding] = {}
+    for finding, subject in about.items():
+        # A warning about a refused value would mislead, and a placeholder is not yet a value at all.
+        refused_as = {"placeholder"} if "placeholder" in errors[subject.value] else errors[subject.value]
+        if refused_as and finding.code not in refused_as:
             continue
-        same = (finding.file, finding.line, finding.severity, finding.code, _ROLE.sub("", finding.message))
-        if same not in kept:
-            kept[same] = finding
-        else:
-            # A field that both roles share is wrong for both.
-            earlier = kept[same]
-            alike = _ROLE_NAME.sub("", earlier.fix) == _ROLE_NAME.sub("", finding.fix) and earlier.fix != finding.fix
-            fix = f"{earlier.fix}, and the same for the executor" if alike else finding.fix
-            kept[same] = replace(finding, message=_ROLE.sub("each pod", finding.message), fix=fix)
+        shared = replace(finding, message=subject.for_each_pod, fix="") if subject.for_each_pod else finding
+        kept[shared] = replace(shared, fix=finding.fix) if shared in kept else finding
     return list(kept.values())

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from sparkeks.base.rules import rule
 from sparkeks.model import image
 from sparkeks.spec import dependencies, pods
+from sparkeks.spec.checks import check
 from sparkeks.spec.images import image_of
 from sparkeks.spec.job import dotted
 from sparkeks.spec.view import ROLES, JobView, Role, Setting
@@ -49,6 +51,8 @@ def _image(job: JobView, role: Role) -> str:
     return "the stack's image" if image_of(job, role).ours else image_of(job, role).reference
 
 
+@rule("java-agent", "A Java agent, such as the JMX exporter, is not in the container when Java starts")
+@check
 def agents(job: JobView) -> None:
     """Java does not start without an agent that it is given, and Spark fetches a job's files only afterwards."""
     fetched = dependencies.files(job.spec, job.written.directory, "jars", "files")
@@ -58,7 +62,7 @@ def agents(job: JobView) -> None:
         if role in pods.exporter_roles(job):
             named += job.given_at(("monitoring", "prometheus", "jmxExporterJar"))
         for agent in named:
-            path, start = PurePosixPath(agent.value), f"the {role} loads the Java agent {agent.value}"
+            path, start = PurePosixPath(agent.value), f"loads the Java agent {agent.value}"
             if agent.keys[0] == "monitoring":
                 fix = f"remove `monitoring`, since every job exports Spark's own Prometheus metrics; or {_MOUNT_IT}"
             else:
@@ -67,18 +71,20 @@ def agents(job: JobView) -> None:
                 continue
             known = image_of(job, role).known
             if re.match(r"\w+://", agent.value):
-                job.error(agent.keys, "java-agent", f"{start}, but Java takes only a path in the container", fix)
+                message = f"{start}, but Java takes only a path in the container"
+                job.report_pod(role, "error", agent.keys, "java-agent", message, fix)
             elif path.name in late and (PurePosixPath(WORK_DIR, path)).is_relative_to(WORK_DIR):
                 message = f"{start}, but Spark downloads the job's files only after Java has started"
-                job.report("error" if known else "warning", agent.keys, "java-agent", message, fix)
+                job.report_pod(role, "error" if known else "warning", agent.keys, "java-agent", message, fix)
             elif _is_absent(job, role, str(PurePosixPath(WORK_DIR, path))):
                 message = f"{start}, which {_image(job, role)} does not have, so Java would not start"
-                job.error(agent.keys, "java-agent", message, fix)
+                job.report_pod(role, "error", agent.keys, "java-agent", message, fix)
             elif not known:
                 message = f"{start}, and does not start unless {_image(job, role)} has that file"
-                job.note(agent.keys, "java-agent", message)
+                job.report_pod(role, "note", agent.keys, "java-agent", message)
 
 
+@check
 def files(job: JobView) -> None:
     """Spark starts without most of these, and then does not do what the job asks for."""
     for role in ROLES:
@@ -97,6 +103,6 @@ def files(job: JobView) -> None:
             if not unlisted and not path.is_relative_to(WORK_DIR) and _is_absent(job, role, str(path)):
                 absent.setdefault(setting.keys, []).append(str(path))
         for keys, paths in absent.items():
-            more = f" and {len(paths) - 1} more paths" if paths[2:] else f" and {paths[1]}" if paths[1:] else ""
-            message = f"{dotted(keys)} names {paths[0]}{more}, which the {role} cannot find in {_image(job, role)}"
-            job.warn(keys, "not-in-image", message, f"remove it, {_MOUNT_IT}")
+            listed = f"{paths[0]} and {len(paths) - 1} more paths" if len(paths) > 2 else " and ".join(paths)
+            message = f"reads {dotted(keys)}, but cannot find {listed} in {_image(job, role)}"
+            job.report_pod(role, "warning", keys, "not-in-image", message, f"remove it, {_MOUNT_IT}")

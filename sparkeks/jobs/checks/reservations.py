@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from sparkeks.base import names
 from sparkeks.base.durations import parse_duration
-from sparkeks.jobs.placement.offers import Offer
+from sparkeks.jobs.placement.place import Placement, placement_check
 from sparkeks.model.platform import Reservation
 from sparkeks.spec.constraints import KARPENTER_CAPACITY, Constraints
 from sparkeks.spec.view import JobView, Role
@@ -14,19 +14,22 @@ from sparkeks.spec.view import JobView, Role
 _A_LONG_JOB = timedelta(hours=24)
 
 
-def in_use(job: JobView, role: Role, offers: list[Offer]) -> None:
-    reservations = {offer.reservation for offer in offers if offer.reservation}
-    for each in sorted(reservations, key=lambda each: each.id):
-        if each.is_block and each.last_use and (job.written.scheduled or each.last_use < _latest_end(job)):
-            message = (
-                f"the {role}s may run in the Capacity Block {each.id}, "
-                f"whose nodes are drained on {each.last_use:%Y-%m-%d at %H:%M} UTC"
-            )
-            fix = "give the job a --timeout that ends before then, or have it save checkpoints"
-            job.warn((role,), "reservation", message, fix)
-    if unknown := sorted(each.id for each in reservations if not each.instance_type):
-        message = f"the nodes shown ignore {', '.join(unknown)}, whose instance type is known only once the stack is up"
-        job.note((role,), "reservation", message, "write its `instanceType`, `zone` and `count` in the pool's file")
+@placement_check
+def in_use(job: JobView, placement: Placement) -> None:
+    for placed in placement.roles:
+        reservations = {offer.reservation for offer in placed.offers if offer.reservation}
+        for each in reservations:
+            if each.is_block and each.last_use and (job.written.scheduled or each.last_use < _latest_end(job)):
+                message = (
+                    f"the {placed.role}s may run in the Capacity Block {each.id}, "
+                    f"whose nodes are drained on {each.last_use:%Y-%m-%d at %H:%M} UTC"
+                )
+                fix = "give the job a --timeout that ends before then, or have it save checkpoints"
+                job.warn((placed.role,), "reservation", message, fix)
+        if unknown := ", ".join(sorted(each.id for each in reservations if not each.instance_type)):
+            message = f"the nodes shown ignore {unknown}, whose instance type is known only once the stack is up"
+            fix = "write its `instanceType`, `zone` and `count` in the pool's file"
+            job.note((placed.role,), "reservation", message, fix)
 
 
 def _latest_end(job: JobView) -> datetime:
@@ -36,7 +39,7 @@ def _latest_end(job: JobView) -> datetime:
 
 
 def none_active(job: JobView, role: Role, wishes: Constraints) -> bool:
-    """Reports a pod that can run only in reservations, of which none is in force."""
+    """Report a pod that can run only in reservations, of which none is in force."""
     now, keys = datetime.now(UTC), (names.CLASS_LABEL, names.POOL_LABEL)
     pools = [
         pool for pool in job.platform.pools if all(each.accepts(pool.labels[each.key]) for each in wishes.on(*keys))

@@ -7,11 +7,13 @@ import re
 
 from sparkeks.base import names
 from sparkeks.base.amounts import counted, cpu
+from sparkeks.base.rules import rule
 from sparkeks.base.sizes import MIB, parse_quantity, quantity_millicores, spark_size_bytes
 from sparkeks.features.s3a.settings import EVENT_LOG, WAREHOUSE
 from sparkeks.jobs.complete import defaults
 from sparkeks.jobs.complete.values import READERS
 from sparkeks.spec import dependencies, pods
+from sparkeks.spec.checks import check, sized_check
 from sparkeks.spec.job import dig, dotted
 from sparkeks.spec.view import FIELDS, ROLES, JobView
 
@@ -52,18 +54,17 @@ def _home_of(key: str) -> str:
     return "move it to driver.env and executor.env" if key.isupper() else f"write spark.{key}"
 
 
+@rule("denied-setting", "The operator or the team's admission policy does not allow a setting")
+@rule("unknown-setting", "A Spark setting is misspelt, in the wrong case, or in the wrong section")
+@check
 def keys(job: JobView) -> None:
     for key, value in job.conf.items():
         at, known = ("sparkConf", key), _KNOWN.get(key.lower().strip())
         if _DENIED.fullmatch(key) or (key == "spark.kubernetes.namespace" and value != job.metadata.get("namespace")):
             job.error(at, "denied-setting", f"the operator sets {key} itself, and refuses a job that does", "remove it")
         elif known and known != key:
-            job.error(
-                at,
-                "unknown-setting",
-                f"Spark would ignore `{key}`, since its keys are case-sensitive",
-                f"write {known}",
-            )
+            fix = f"write {known}"
+            job.error(at, "unknown-setting", f"Spark would ignore `{key}`, since its keys are case-sensitive", fix)
         elif not key.startswith("spark."):
             message = f"Spark ignores {key}, since it does not start with `spark.`"
             job.warn(at, "unknown-setting", message, _home_of(key))
@@ -71,11 +72,11 @@ def keys(job: JobView) -> None:
             message = f"the operator replaces {key} with a template of its own"
             job.warn(at, "ignored", message, "put the template under driver.template or executor.template")
         elif not known and not key.startswith("spark.hadoop.") and (meant := _misspelt(key[:200])):
-            job.warn(
-                at, "unknown-setting", f"{key} looks like a misspelling, which Spark would ignore", f"write {meant}"
-            )
+            fix = f"write {meant}"
+            job.warn(at, "unknown-setting", f"{key} looks like a misspelling, which Spark would ignore", fix)
 
 
+@check
 def hadoop_keys(job: JobView) -> None:
     for key in job.spec.get("hadoopConf", ()):
         if key.startswith("spark."):
@@ -83,6 +84,7 @@ def hadoop_keys(job: JobView) -> None:
             job.warn(("hadoopConf", key), "unknown-setting", message, "move it to sparkConf")
 
 
+@check
 def units(job: JobView) -> None:
     for part in (part for role in ROLES for part in pods.containers(job, role)):
         if pods.requested(part.tree).get(names.GPU, 0) % 1:
@@ -103,6 +105,8 @@ def _meaning(text: str) -> int | str:
         return text.strip().lower()
 
 
+@rule("conflict", "The job gives different values for the same thing in two places")
+@sized_check
 def conflicts(job: JobView) -> None:
     for key in (*FIELDS, "spark.kubernetes.memoryOverheadFactor"):
         spellings = job.spellings(key)
@@ -111,6 +115,7 @@ def conflicts(job: JobView) -> None:
                 job.warn(other.keys, "conflict", f"{other}, but {spellings[0]}, which takes precedence", "remove it")
 
 
+@check
 def java_options(job: JobView) -> None:
     for role in ROLES:
         options = job.setting(f"spark.{role}.extraJavaOptions")
@@ -130,6 +135,7 @@ def java_options(job: JobView) -> None:
             job.error(options.keys if options else job.where(default), "conflict", message, "keep one of them")
 
 
+@sized_check
 def sizes(job: JobView) -> None:
     reserved = job.text("spark.testing.reservedMemory", "0" if job.setting("spark.testing") else "")
     least = math.ceil(1.5 * (int(reserved) if re.fullmatch(r"[0-9]{1,15}", reserved) else _RESERVED_BYTES) / MIB)
@@ -146,11 +152,12 @@ def sizes(job: JobView) -> None:
         job.error(job.where("spark.task.cpus"), "bad-value", message, f"use at most {cores}")
     if job.flag("spark.memory.offHeap.enabled") and not job.mib("spark.memory.offHeap.size", unit="b"):
         message = "off-heap memory is on, but has no size"
-        job.error(
-            job.where("spark.memory.offHeap.enabled"), "bad-value", message, "add `spark.memory.offHeap.size: 2g`"
-        )
+        fix = "add `spark.memory.offHeap.size: 2g`"
+        job.error(job.where("spark.memory.offHeap.enabled"), "bad-value", message, fix)
 
 
+@rule("limit", "A container's request is above its limit, or a stack exceeds a limit of AWS, Kubernetes or Pulumi")
+@sized_check
 def limits(job: JobView) -> None:
     """The API server refuses a container whose request is above its limit."""
     for role in ROLES:
@@ -176,14 +183,12 @@ def limits(job: JobView) -> None:
                     job.error((*part.keys, "resources"), "limit", message, "raise the limit, or lower the request")
         if main and (ignored := (dig(main.tree, "resources", "requests") or {}).keys() & {"cpu", "memory"}):
             message = f"Spark overwrites the template's {' and '.join(sorted(ignored))} request for its own container"
-            job.warn(
-                (*main.keys, "resources"),
-                "ignored",
-                message,
-                f"remove the request, and use {role}.coreRequest and {role}.memory",
-            )
+            fix = f"remove the request, and use {role}.coreRequest and {role}.memory"
+            job.warn((*main.keys, "resources"), "ignored", message, fix)
 
 
+@rule("allocation", "Spark would refuse the number of executors or the dynamic allocation settings")
+@sized_check
 def allocation(job: JobView) -> None:
     section = job.spec.get("dynamicAllocation", {})
     if section and "enabled" not in section:
@@ -200,7 +205,7 @@ def allocation(job: JobView) -> None:
         job.error(most.keys, "allocation", message, f"raise maxExecutors to {count}, or start with fewer")
     elif not most:
         message = f"without maxExecutors the job can grow to the whole quota of {job.team.name}"
-        job.report("note", job.where("spark.dynamicAllocation.enabled"), "allocation", message, "set maxExecutors")
+        job.note(job.where("spark.dynamicAllocation.enabled"), "allocation", message, "set maxExecutors")
     tracking = "spark.dynamicAllocation.shuffleTracking.enabled"
     migrates = job.flag("spark.decommission.enabled") and job.flag("spark.storage.decommission.shuffleBlocks.enabled")
     if not job.flag(tracking, True) and not migrates and not job.text("spark.shuffle.sort.io.plugin.class"):

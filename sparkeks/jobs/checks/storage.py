@@ -4,8 +4,10 @@ from pathlib import PurePosixPath
 
 from sparkeks.base import names
 from sparkeks.base.findings import Severity, one_of
+from sparkeks.base.rules import rule
 from sparkeks.base.sizes import MIB, parse_quantity
 from sparkeks.spec import objects, pods
+from sparkeks.spec.checks import check, sized_check
 from sparkeks.spec.job import DNS_LABEL, dotted, texts
 from sparkeks.spec.spelling import likely
 from sparkeks.spec.view import ROLES, SHARED_CLAIMS_ANNOTATION, JobView, Role
@@ -25,10 +27,15 @@ _NEEDED_OPTIONS = {CLAIM: ("claimName",), "nfs": ("path", "server")}
 _SPARKS_FOLDERS = ("/opt", "/opt/spark", "/opt/spark/jars", "/opt/spark/bin")
 
 
+@rule("volume", "A volume is undefined or incomplete, or its mount path is taken or hides Spark's files")
+@check
 def names_mounted(job: JobView) -> None:
-    shared = {part.tree["name"] for part in pods.parts(job, "volumes")}
+    shared, unmounted = {part.tree["name"] for part in pods.parts(job, "volumes")}, _unmounted(job)
+    is_damaged = not job.reported_earlier.isdisjoint(("wrong-type", "missing-field"))
     # A volume that could not be read has been reported.
-    damaged = {text for _, text in texts(job.written.spec.get("volumes"))} - shared
+    damaged = {text for _, text in texts(job.written.spec.get("volumes"))} - shared if is_damaged else set()
+    # A mount that is misspelt or unreadable also leaves its volume unused.
+    mounts_are_sound = not is_damaged and "unknown-field" not in job.reported_earlier
     for role in ROLES:
         present = {volume.name for volume in volumes(job, role)}
         present |= {f"{each['name']}-vol" for each in job.get(role, "configMaps") or ()}
@@ -36,23 +43,26 @@ def names_mounted(job: JobView) -> None:
         # Spark makes a first scratch volume by itself.
         present.add(f"{pods.SCRATCH_PREFIX}1")
         for container in pods.containers(job, role):
+            is_role = container.keys == (role,)
             for mount in pods.parts(job, *container.keys, "volumeMounts"):
-                name, available = mount.tree["name"], shared if container.keys == (role,) else present
-                if name in available or (name in damaged and _has_errors_of_form(job)):
+                name, available = mount.tree["name"], shared if is_role else present
+                if name in available or name in damaged:
                     continue
                 if name in shared:
                     fix = f"mount it in {role}.volumeMounts too, since the operator adds only those volumes to the pod"
-                elif meant := likely(name, available & _unmounted(job)):
+                elif meant := likely(name, available & unmounted):
                     fix = f"write {meant}"
                 else:
-                    fix = "define it under `volumes`" + f", and mount it in {role}.volumeMounts too" * (
-                        available is present
+                    fix = "define it under `volumes`" + (
+                        "" if is_role else f", and mount it in {role}.volumeMounts too"
                     )
                 job.error((*mount.keys, "name"), "volume", f"the {role}'s pod has no volume named {name}", fix)
-
-
-def _has_errors_of_form(job: JobView) -> bool:
-    return any(finding.code in ("wrong-type", "missing-field") for finding in job.findings)
+                mounts_are_sound = False
+    for part in pods.parts(job, "volumes"):
+        if mounts_are_sound and part.tree["name"] in unmounted:
+            message = f"no container mounts the volume {part.tree['name']}, so the operator leaves it out"
+            fix = "remove it, or add it to driver.volumeMounts or executor.volumeMounts"
+            job.warn(part.keys, "ignored", message, fix)
 
 
 def _unmounted(job: JobView) -> set[str]:
@@ -61,19 +71,7 @@ def _unmounted(job: JobView) -> set[str]:
     return {part.tree["name"] for part in pods.parts(job, "volumes")} - mounted
 
 
-def unused(job: JobView) -> None:
-    """Runs after `names_mounted`, since a mount that is misspelt or unreadable leaves its volume unused too."""
-    if any(finding.code in ("volume", "unknown-field") for finding in job.findings) or _has_errors_of_form(job):
-        return
-    unmounted = _unmounted(job)
-    for part in pods.parts(job, "volumes"):
-        if part.tree["name"] in unmounted:
-            message = f"no container mounts the volume {part.tree['name']}, so the operator leaves it out"
-            job.warn(
-                part.keys, "ignored", message, "remove it, or add it to driver.volumeMounts or executor.volumeMounts"
-            )
-
-
+@check
 def mount_paths(job: JobView) -> None:
     """The API server refuses a container with two mounts at one path, and Spark adds some of its own."""
     for role in ROLES:
@@ -111,18 +109,16 @@ def mount_paths(job: JobView) -> None:
                 seen.add(path)
 
 
+@rule("host-path", "A volume is a `hostPath`, which teams may not use")
+@check
 def definitions(job: JobView) -> None:
     for role in ROLES:
         for volume in volumes(job, role):
             if not DNS_LABEL.fullmatch(volume.name):
-                job.error(
-                    volume.keys,
-                    "volume",
-                    f"`{volume.name}` is not a valid volume name",
-                    "use up to 63 lowercase letters, digits and dashes",
-                )
+                fix = "use up to 63 lowercase letters, digits and dashes"
+                job.error(volume.keys, "volume", f"`{volume.name}` is not a valid volume name", fix)
             if volume.is_scratch and volume.options.get("medium") == "Memory":
-                message = f"shuffle files in the volume {volume.name} count against the {role}'s memory limit"
+                message = f"shuffle files in the volume {volume.name} count against the pod's memory limit"
                 job.warn(volume.keys, "scratch", message, "remove `medium` to shuffle on NVMe")
             if volume.kind == "hostPath":
                 message = f"the volume {volume.name} is a hostPath, which Pod Security refuses in a team's namespace"
@@ -163,9 +159,11 @@ def _for_spark(job: JobView, role: Role, volume: Volume) -> None:
         job.warn(job.where(f"{prefix}options.storageClass"), "volume", message, f"use {names.STORAGE_CLASS}")
     if volume.is_on_demand and not volume.is_scratch:
         message = f"Spark does not keep shuffle files on the volume {volume.name}"
-        job.report("note", volume.keys, "scratch", message, f"if it should, name the volume {pods.SCRATCH_PREFIX}1")
+        job.note(volume.keys, "scratch", message, f"if it should, name the volume {pods.SCRATCH_PREFIX}1")
 
 
+@rule("shared-claim", "Several pods mount a claim that is not known to be `ReadWriteMany`")
+@sized_check
 def shared_claims(job: JobView) -> None:
     """An EBS volume attaches to one node."""
     growing = job.dynamic and job.whole("spark.dynamicAllocation.maxExecutors", 2) > 1

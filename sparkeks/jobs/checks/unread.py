@@ -3,7 +3,9 @@
 import re
 from pathlib import PurePosixPath
 
+from sparkeks.base.rules import rule
 from sparkeks.spec import dependencies, pods
+from sparkeks.spec.checks import check
 from sparkeks.spec.images import runtime_of
 from sparkeks.spec.job import Keys, dig, dotted, texts
 from sparkeks.spec.objects import CONFIG_MAP
@@ -58,6 +60,7 @@ def _has_defaults(job: JobView, role: Role, mount: Mount) -> bool:
     return PurePosixPath(mount.path).name == _DEFAULTS or bool(other and _DEFAULTS in other.data)
 
 
+@check
 def spark_defaults(job: JobView) -> None:
     """The driver starts with --properties-file, which takes the place of that file."""
     if name := job.get("sparkConfigMap"):
@@ -73,10 +76,13 @@ def spark_defaults(job: JobView) -> None:
     for role in ROLES:
         given += [mount.keys for mount in mounts(job, role) if _has_defaults(job, role, mount)]
         given += [each.keys for key, each in pods.own_environment(job, role) if key == "SPARK_CONF_DIR"]
-    for keys in given[:1]:
-        job.warn(keys, "not-loaded", f"{_NOT_LOADED}, so {dotted(keys)} changes no Spark setting", _MOVE_DEFAULTS)
+    if given:
+        fix = _MOVE_DEFAULTS
+        job.warn(given[0], "not-loaded", f"{_NOT_LOADED}, so {dotted(given[0])} changes no Spark setting", fix)
 
 
+@rule("not-loaded", "Spark on Kubernetes never reads a file or setting, such as `spark-defaults.conf` or YARN's")
+@check
 def settings(job: JobView) -> None:
     for key, setting in job.prefixed(""):
         if meant := next((found.expand(new) for old, new in _RENAMED if (found := re.fullmatch(old, key))), None):
@@ -88,6 +94,7 @@ def settings(job: JobView) -> None:
             job.warn(setting.keys, "not-loaded", f"{key} is a setting for {platform}, and has no effect", "remove it")
 
 
+@check
 def emrfs_encryption(job: JobView) -> None:
     """S3A ignores EMRFS's settings, so the job would take ciphertext for rows, or write without its key."""
     if not job.text("spark.hadoop.fs.s3.impl").endswith(".S3AFileSystem"):
@@ -107,6 +114,7 @@ def emrfs_encryption(job: JobView) -> None:
         job.error(key.keys, "not-loaded", message, fix)
 
 
+@check
 def variables(job: JobView) -> None:
     for role in ROLES:
         for name, setting in pods.own_environment(job, role):
@@ -115,8 +123,9 @@ def variables(job: JobView) -> None:
                 job.warn(setting.keys, "not-loaded", f"Spark on Kubernetes does not read the variable {name}", fix)
 
 
+@check
 def arguments(job: JobView) -> None:
-    """They come after the main file, where spark-submit no longer reads options."""
+    """Arguments come after the main file, where spark-submit no longer reads options."""
     given = list(texts(job.get("arguments"), ("arguments",)))
     for (keys, text), (_, following) in zip(given, [*given[1:], ((), "")], strict=False):
         option = re.split(r"[=\s]", text, maxsplit=1)[0]
@@ -126,6 +135,7 @@ def arguments(job: JobView) -> None:
             job.warn(keys, "not-loaded", message, f"use {_SUBMIT_OPTIONS.get(option, 'sparkConf')} instead")
 
 
+@check
 def monitoring(job: JobView) -> None:
     if job.get("monitoring") and not (
         job.get("monitoring", "prometheus") or dig(job.written.spec, "monitoring", "prometheus")

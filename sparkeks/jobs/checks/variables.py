@@ -8,9 +8,11 @@ import re
 from collections.abc import Iterator
 
 from sparkeks.base.findings import Finding, Severity, has_errors
+from sparkeks.base.rules import rule
 from sparkeks.base.textfile import read_text
 from sparkeks.in_driver import sql
 from sparkeks.spec import dependencies, pods
+from sparkeks.spec.checks import check
 from sparkeks.spec.images import image_of, runtime_of
 from sparkeks.spec.job import TEMPLATE, Keys, dotted, texts
 from sparkeks.spec.view import ROLES, JobView, Role, Setting
@@ -37,6 +39,8 @@ _SET_BY_SPARK = re.compile(r"spark\.(sql|app|master|driver|executor|kubernetes|s
 _CATALOGS_FROM = "4.1"
 
 
+@rule("unexpanded", "A value refers to a variable in a form that [nothing expands](jobs.md#environment-variables)")
+@check
 def unexpanded(job: JobView) -> None:
     for keys, text in texts(job.get("arguments"), ("arguments",)):
         _judge(job, Setting(keys, text), "driver", "kubernetes")
@@ -55,6 +59,7 @@ def unexpanded(job: JobView) -> None:
         _judge(job, Setting(keys, text), "driver", None)
 
 
+@check
 def in_sql_file(job: JobView) -> None:
     """The driver must have the settings and the environment variables that a SQL file refers to."""
     files = dependencies.files(job.spec, job.written.directory, "files")
@@ -89,6 +94,7 @@ def _has_env_from(job: JobView, role: Role) -> bool:
     return any(part.tree.get("envFrom") for part in pods.containers(job, role)[:2])
 
 
+@check
 def commands(job: JobView) -> None:
     """A container's command runs without a shell, unless it starts one."""
     for part in (each for role in ROLES for each in (*pods.init_containers(job, role), *pods.sidecars(job, role))):
@@ -103,7 +109,7 @@ def commands(job: JobView) -> None:
 
 
 def _form_in(job: JobView, key: str) -> str | None:
-    """The form of reference that is expanded in this setting, in the driver's pod."""
+    """Return the form of reference that is expanded in this setting, in the driver's pod."""
     if key.startswith("spark.hadoop."):
         return "hadoop"
     if key.startswith("spark.sql.catalog."):
@@ -113,7 +119,7 @@ def _form_in(job: JobView, key: str) -> str | None:
 
 
 def _references(text: str, defined: set[str]) -> Iterator[tuple[str, str, str]]:
-    """The form, the name and the text of each. A name in lower case is a reference only if it is a variable's."""
+    """Yield each reference's form, name and text. A lower-case name counts only if the variable is defined."""
     for found in _REFERENCE.finditer(text):
         if (form := found.lastgroup) and (form in _FORMS or found[form].isupper() or found[form] in defined):
             yield form, found[form], found[0]

@@ -62,7 +62,7 @@ def _gate(draft: Draft, role: Role) -> None:
 
 
 def _reserve(draft: Draft) -> list[Tree]:
-    """The least with which the job can always go on: one executor, or its minimum, and one for its GPU stage."""
+    """Return what the job needs to go on: one executor or its minimum, and one for its GPU stage."""
     executor = pods.pod(draft, "executor")
     if draft.dynamic:
         executor = replace(executor, count=max(1, draft.whole("spark.dynamicAllocation.minExecutors", 0)))

@@ -2,6 +2,7 @@
 
 from sparkeks.base import names
 from sparkeks.base.findings import one_of
+from sparkeks.base.rules import rule
 from sparkeks.features import ENGINE_NAMES, ENGINES
 from sparkeks.features.connector import extend
 from sparkeks.spec import pods
@@ -15,6 +16,7 @@ def _loaded(draft: Draft) -> list[str]:
     return [name for name, engine in ENGINES.items() if engine.plugin in draft.listed(_PLUGINS)]
 
 
+@rule("engine", "The job asks for two engines, or cannot use the stack's default engine")
 def fill_named(draft: Draft) -> None:
     """Runs before the image is chosen, which depends on the engine."""
     named = draft.annotation(ENGINE_ANNOTATION).lower()
@@ -24,9 +26,8 @@ def fill_named(draft: Draft) -> None:
     wanted = dict.fromkeys(filter(None, [named, *_loaded(draft)]))
     if len(wanted) > 1:
         message = f"the job asks for the engines {' and '.join(wanted)}, and only one can run its queries"
-        draft.error(
-            draft.where(_PLUGINS), "engine", message, f"choose one with --engine, or remove one from {_PLUGINS}"
-        )
+        fix = f"choose one with --engine, or remove one from {_PLUGINS}"
+        draft.error(draft.where(_PLUGINS), "engine", message, fix)
     elif named in ENGINES:
         extend(draft.conf, _PLUGINS, ENGINES[named].plugin)
         if ENGINES[named].on_gpus and not pods.gpus(draft, "executor"):
@@ -39,11 +40,9 @@ def fill_default(draft: Draft) -> None:
     if not default or draft.annotation(ENGINE_ANNOTATION) or _loaded(draft):
         return
     if obstacle := default.obstacle(draft):
-        draft.report("note", _KEYS, "engine", f"the job runs without {default.name}, the stack's engine: {obstacle}")
+        draft.note(_KEYS, "engine", f"the job runs without {default.name}, the stack's engine: {obstacle}")
     else:
         extend(draft.conf, _PLUGINS, default.plugin)
         if draft.setting("spark.executor.memory"):
             message = f"the job runs on {default.name}, the stack's engine, which adds off-heap memory to each executor"
-            draft.report(
-                "note", draft.where("spark.executor.memory"), "engine", message, "to run without it, use --engine spark"
-            )
+            draft.note(draft.where("spark.executor.memory"), "engine", message, "to run without it, use --engine spark")

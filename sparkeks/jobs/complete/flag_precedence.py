@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from sparkeks import features
+from sparkeks.base.rules import rule
 from sparkeks.base.sizes import MIB, quantity_millicores, spark_size_bytes
 from sparkeks.jobs.complete.rewrites import ONLY_AS_FIELDS
 from sparkeks.spec import constraints, dependencies, pods
@@ -99,6 +100,7 @@ def _is_flag(draft: Draft, key: str) -> bool:
     return draft.origin(draft.where(key)) == "flag"
 
 
+@rule("overridden", "A flag overrides a value in the file")
 def _drop(draft: Draft, setting: Setting, why: str) -> None:
     if draft.origin(setting.keys) == "user":
         draft.remove(setting.keys)

@@ -4,6 +4,7 @@ import re
 from pathlib import PurePosixPath
 
 from sparkeks.base import names
+from sparkeks.base.rules import rule
 from sparkeks.spec import constraints, pods
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.images import image_of
@@ -45,6 +46,7 @@ def _drop(draft: Draft, setting: Setting, code: str, why: str) -> None:
     del dig(draft.manifest if setting.keys[0] == "metadata" else draft.spec, *setting.keys[:-1])[setting.keys[-1]]
 
 
+@rule("queue", "The job names a queue other than its team's")
 def _queue(draft: Draft) -> None:
     team, named = draft.team, draft.given_at(("batchSchedulerOptions", "queue"))
     for role in ROLES:
@@ -141,13 +143,15 @@ def _node_groups(draft: Draft) -> None:
 
 def _instead_of_group(draft: Draft, role: Role, at: Keys, key: str, groups: list[str]) -> tuple[str, list[str]] | None:
     """Keeps what a group's name tells: a pool of this stack, or the architecture that the image may be built for."""
-    start = f"the {role} selects {key}={','.join(groups)}, a node group of another cluster"
+    start = f"selects {key}={','.join(groups)}, a node group of another cluster"
     if set(groups) <= {pool.name for pool in draft.platform.pools}:
-        draft.note(at, "no-pool", f"{start}; it runs in the pool of that name", f"select it with {names.POOL_LABEL}")
+        fix = f"select it with {names.POOL_LABEL}"
+        draft.report_pod(role, "note", at, "no-pool", f"{start}; it runs in the pool of that name", fix)
         return names.POOL_LABEL, groups
     named = [arch for arch, words in _ARCHITECTURE_WORDS.items() if all(re.search(words, each) for each in groups)]
     message = f"{start}; it runs on any {named[0] + ' ' if named else ''}node that suits its size instead"
-    draft.warn(at, "no-pool", message, f"remove the selector, or choose a pool with the label {names.POOL_LABEL}")
+    fix = f"remove the selector, or choose a pool with the label {names.POOL_LABEL}"
+    draft.report_pod(role, "warning", at, "no-pool", message, fix)
     return (names.ARCH_LABEL, named[:1]) if named else None
 
 

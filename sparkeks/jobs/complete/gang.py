@@ -8,6 +8,7 @@ import json
 
 from sparkeks.base import names
 from sparkeks.base.names import TASK_GROUP_NAME, TASK_GROUPS
+from sparkeks.base.rules import rule
 from sparkeks.jobs.complete.basics import PROTECTION
 from sparkeks.spec import constraints, pods
 from sparkeks.spec.draft import Draft
@@ -17,6 +18,7 @@ from sparkeks.spec.view import ROLES, Role
 QUEUE_LABEL = "queue"
 
 
+@rule("task-groups", "The job's own gang settings are replaced, or a pod affinity prevents gang scheduling")
 def fill(draft: Draft) -> None:
     _take_over(draft)
     groups = []
@@ -34,7 +36,7 @@ def fill(draft: Draft) -> None:
     annotations, ours = draft.spec["driver"]["annotations"], as_annotation(groups)
     if annotations.get(TASK_GROUPS, ours) != ours:
         message = "the job's task groups are replaced with ones that match its pods"
-        draft.report("note", ("driver", "annotations", TASK_GROUPS), "task-groups", message, "remove the annotation")
+        draft.note(("driver", "annotations", TASK_GROUPS), "task-groups", message, "remove the annotation")
     annotations[TASK_GROUPS] = ours
 
 
@@ -45,14 +47,10 @@ def as_annotation(groups: list[Tree]) -> str:
 def _placed_by_other_pods(draft: Draft, role: Role) -> bool:
     """A placeholder cannot follow such a rule: it would wait for pods that wait for it, or repel its own pod."""
     rules = constraints.pod_rules(draft, role) if role == "executor" else []
-    for rule in rules[:1]:
+    if rules:
         message = "the executors have a required pod affinity or topology spread, so they are not scheduled as a gang"
-        draft.warn(
-            rule.keys,
-            "task-groups",
-            message,
-            "remove the rule, or make it a preference; a job's pods share one zone anyway",
-        )
+        fix = "remove the rule, or make it a preference; a job's pods share one zone anyway"
+        draft.warn(rules[0].keys, "task-groups", message, fix)
     return bool(rules)
 
 
@@ -67,7 +65,7 @@ def _take_over(draft: Draft) -> None:
         )
 
 
-def task_group(draft: Draft, role: Role, pod: pods.Pod) -> Tree:
+def task_group(draft: Draft, role: Role, pod: pods.PodSet) -> Tree:
     amounts = {"cpu": f"{pod.cpu_millicores}m", "memory": f"{pod.memory_mib}Mi"}
     if pod.gpus:
         amounts[names.GPU] = str(pod.gpus)

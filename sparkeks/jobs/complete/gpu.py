@@ -44,7 +44,7 @@ def _is_flag(draft: Draft) -> bool:
 
 
 def needs_migration(job: JobView, market: Offers) -> bool:
-    """Whether an executor may have to hand its shuffle data to the others while the job runs."""
+    """Return whether an executor may have to hand its shuffle data to the others while the job runs."""
     on_spot = any(offer.capacity == "spot" for offer in market.selected(constraints(job, "executor")))
     released_early = job.dynamic and not job.flag("spark.dynamicAllocation.shuffleTracking.enabled", True)
     migrates = job.flag("spark.decommission.enabled") and job.flag("spark.storage.decommission.shuffleBlocks.enabled")

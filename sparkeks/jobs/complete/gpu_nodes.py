@@ -2,8 +2,9 @@
 
 from sparkeks.base import names
 from sparkeks.base.findings import one_of
+from sparkeks.base.rules import rule
 from sparkeks.jobs.placement.offers import Offer, Offers
-from sparkeks.jobs.placement.place import Placer
+from sparkeks.jobs.placement.placer import Placer
 from sparkeks.spec import gpu_wishes, pods
 from sparkeks.spec.constraints import constraints, require, wants_own_node
 from sparkeks.spec.draft import Draft
@@ -15,6 +16,7 @@ def _at(annotation: str) -> tuple[str, ...]:
     return "metadata", "annotations", annotation
 
 
+@rule("gpu-choice", "No node has the GPU model or the GPU memory that the job asks for")
 def select_gpu(draft: Draft, market: Offers) -> None:
     """Runs before the executor has its size."""
     said = [
@@ -42,11 +44,9 @@ def select_gpu(draft: Draft, market: Offers) -> None:
         if len(market.selected(constraints(draft, "executor"))) > len(suitable):
             require(draft, "executor", names.POOL_LABEL, sorted({offer.pool.name for offer in suitable}))
         return
-    wanted = (
-        f"{one_of(name.upper() for name in models)} " * bool(models)
-        + "GPU"
-        + f" with {least_gb:g} GB or more" * bool(least_gb)
-    )
+    wanted = f"{one_of(name.upper() for name in models)} GPU" if models else "GPU"
+    if least_gb:
+        wanted += f" with {least_gb:g} GB or more"
     have = sorted({(gb_of(offer.pool, offer.instance), offer.instance.gpu_name.upper()) for offer in offers})
     choices = one_of(f"{name} ({gb:g} GB)" for gb, name in have)
     fix = f"choose among {choices}, or ask an admin to add a family to the pool"

@@ -33,7 +33,7 @@ _MEMORY_SHARE = 0.98
 
 
 def runs_own_code(job: JobView) -> bool:
-    """Whether the executors have GPUs that no engine uses."""
+    """Return whether the executors have GPUs that no engine uses."""
     return bool(pods.gpus(job, "executor")) and not features.gpu_engine(job)
 
 
@@ -70,7 +70,7 @@ def fill(draft: Draft, market: Offers) -> None:
 
 
 def _tasks(job: JobView) -> int:
-    """How many run at once in an executor."""
+    """Return how many tasks run at once in an executor."""
     gpus, share = pods.gpus(job, "executor"), float(job.text(TASK_SHARE) or 0)
     if share > 0 and not tasks_per_gpu(job):
         return max(1, gpus * int(1 / share) if share < 1 else int(gpus / share))
@@ -78,7 +78,7 @@ def _tasks(job: JobView) -> int:
 
 
 def _own_shm_mib(job: JobView) -> int | None:
-    """None where the job mounts nothing there."""
+    """Return the size of the job's own volume at /dev/shm, or None if it has none."""
     if not (mounted := [mount.name for mount in mounts(job, "executor") if mount.path == SHM]):
         return None
     limits = [volume.options.get("sizeLimit", "0") for volume in volumes(job, "executor") if volume.name in mounted]
@@ -119,7 +119,7 @@ def _request(draft: Draft, millicores: int) -> Resources:
 
 
 def _cheapest_slot(draft: Draft, market: Offers, request: Resources) -> Resources | None:
-    """An executor's part of the node that runs the job for least, in the first pool that can. Reserved is free."""
+    """Return an executor's share of the cheapest node in the first pool that fits. A reserved node is free."""
     count = max(1, pods.initial_executors(draft))
 
     def cost(offer: Offer) -> tuple[bool, float]:

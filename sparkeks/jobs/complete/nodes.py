@@ -4,10 +4,11 @@ import hashlib
 from collections.abc import Mapping, Sequence
 
 from sparkeks.base import names
-from sparkeks.base.findings import one_of
+from sparkeks.base.rules import rule
 from sparkeks.base.sizes import Resources
 from sparkeks.jobs.complete import sizing
-from sparkeks.jobs.placement.offers import Offer, Offers, fitting
+from sparkeks.jobs.placement.offers import Offer, Offers, fitting, pool_names
+from sparkeks.jobs.placement.place import GPU_TOLERATION, stage_constraints
 from sparkeks.model.warm import warm_zones
 from sparkeks.spec import pods
 from sparkeks.spec.constraints import (
@@ -16,7 +17,6 @@ from sparkeks.spec.constraints import (
     KARPENTER_CAPACITY,
     KARPENTER_POOL,
     REQUIRED,
-    Constraints,
     affinity_keys,
     constraints,
     node_selector,
@@ -26,13 +26,12 @@ from sparkeks.spec.constraints import (
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.images import image_of
 from sparkeks.spec.job import branch, thawed
-from sparkeks.spec.view import REQUIREMENTS_ANNOTATION, ROLES, JobView, Role
+from sparkeks.spec.view import REQUIREMENTS_ANNOTATION, ROLES, Role
 
 # Above this a memory node is the cheaper one: it has four times the memory for about 1.5 times the price.
 COMPUTE_MIB_PER_CORE = 2560
 POOL_KEYS = (names.POOL_LABEL, KARPENTER_POOL)
 CHOICE_KEYS = (*POOL_KEYS, names.CLASS_LABEL, names.MIG_PROFILE_LABEL)
-_GPU_TOLERATION = {"key": names.GPU, "operator": "Exists", "effect": "NoSchedule"}
 
 
 def fill(draft: Draft, market: Offers) -> None:
@@ -44,11 +43,6 @@ def fill(draft: Draft, market: Offers) -> None:
         _match_packages(draft, market, role)
         _match_image(draft, market, role)
     _keep_driver_on_demand(draft, market)
-
-
-def stage_constraints(job: JobView) -> Constraints:
-    """EKS adds the GPU toleration to the pods that ask for one, and so only to the GPU stage's executors."""
-    return constraints(job, "executor").tolerating(_GPU_TOLERATION)
 
 
 def _classes(draft: Draft, role: Role, request: Resources) -> list[str]:
@@ -71,7 +65,9 @@ def _choose_class(draft: Draft, market: Offers, role: Role, request: Resources) 
         classes += ["memory", "compute", "driver"]
     by_class = {name: [offer for offer in selected if offer.pool.node_class == name] for name in classes}
     # Karpenter takes a preference as required at first, so the class should leave it possible.
-    preferred = [name for name in classes for wish in wishes.preferences[:1] if market.meeting(wish, by_class[name])]
+    preferred = [
+        name for name in classes if wishes.preferences and market.meeting(wishes.preferences[0], by_class[name])
+    ]
     fits = [name for name in (*preferred, *classes) if fitting(by_class[name], request)]
     present = [name for name in classes if by_class[name]]
     # Where nothing fits, the class with the most memory gives the most useful nearest size.
@@ -91,7 +87,7 @@ def _tolerate(draft: Draft, market: Offers, role: Role, request: Resources) -> N
     """A taint keeps a pool for the jobs that name it, unless the pod has nowhere else to go."""
     wishes = constraints(draft, role)
     if request.gpus:
-        wishes = wishes.tolerating(_GPU_TOLERATION)
+        wishes = wishes.tolerating(GPU_TOLERATION)
     named = any(requirement.operator == "In" for requirement in wishes.on(*POOL_KEYS))
     everything = named or not market.accepted(wishes)
     for pool in {offer.pool.name: offer.pool for offer in market.selected(wishes)}.values():
@@ -111,15 +107,11 @@ def _match_packages(draft: Draft, market: Offers, role: Role) -> None:
         why = packages.missing[architecture]
         if usable := sorted(offered.intersection(packages.archives)):
             require(draft, role, names.ARCH_LABEL, usable)
-            draft.report("note", keys, "architecture", f"the job does not run on {architecture} nodes: {why}")
+            draft.note(keys, "architecture", f"the job does not run on {architecture} nodes: {why}")
         else:
-            message = f"the {role} can run only on {architecture} nodes, and {why}"
-            draft.error(
-                keys,
-                "architecture",
-                message,
-                "select other nodes, or use a release of the package that has a wheel for these",
-            )
+            message = f"can run only on {architecture} nodes, and {why}"
+            fix = "select other nodes, or use a release of the package that has a wheel for these"
+            draft.report_pod(role, "error", keys, "architecture", message, fix)
 
 
 def _match_image(draft: Draft, market: Offers, role: Role) -> None:
@@ -128,9 +120,9 @@ def _match_image(draft: Draft, market: Offers, role: Role) -> None:
     if image.architectures is None:
         if len(offered) > 1 and not wishes.on(names.ARCH_LABEL):
             require(draft, role, names.ARCH_LABEL, ["amd64"])
-            message = f"the {role} stays on amd64 nodes, since {image.reference} may not be built for arm64"
+            message = f"stays on amd64 nodes, since {image.reference} may not be built for arm64"
             fix = f"if it is, select {names.ARCH_LABEL}: arm64, or allow both in a node affinity"
-            draft.report("note", image.keys, "architecture", message, fix)
+            draft.report_pod(role, "note", image.keys, "architecture", message, fix)
     elif (usable := offered.intersection(image.architectures)) and usable != offered:
         require(draft, role, names.ARCH_LABEL, sorted(usable))
 
@@ -141,7 +133,7 @@ def _keep_driver_on_demand(draft: Draft, market: Offers) -> None:
     if "spot" in (kinds := {offer.capacity for offer in offers}) and len(kinds) > 1:
         label, value = (KARPENTER_CAPACITY, "on-demand") if market.karpenter else (GROUP_CAPACITY, "ON_DEMAND")
         require(draft, "driver", label, [value, *kinds & {"reserved"}])
-        pools = one_of(sorted({offer.pool.name for offer in offers if offer.capacity == "spot"}))
+        pools = pool_names(offer for offer in offers if offer.capacity == "spot")
         message = (
             f"the driver could land on a spot node of {pools}, whose loss would end the job, "
             "so it is kept on on-demand nodes"
@@ -150,6 +142,7 @@ def _keep_driver_on_demand(draft: Draft, market: Offers) -> None:
         draft.warn(("driver", "nodeSelector"), "driver-on-spot", message, fix)
 
 
+@rule("zone", "The job's pods select different zones, or a stack names a zone that EKS cannot use")
 def pin_zone(draft: Draft, market: Offers, zone: str | None, choose: bool) -> None:
     """Shuffle between zones is billed, so all pods share one."""
     if zone is not None:
@@ -183,7 +176,7 @@ def pin_zone(draft: Draft, market: Offers, zone: str | None, choose: bool) -> No
 
 
 def _forget_zones(draft: Draft) -> None:
-    """Those of an earlier completion."""
+    """Remove the zones that an earlier completion left for the dispatcher."""
     draft.spec["driver"].get("annotations", {}).pop(names.ZONES, None)
 
 
@@ -196,7 +189,7 @@ def _leave_to_dispatcher(draft: Draft, zones: list[str]) -> None:
 
 
 def _merit(zone: str, needs: Sequence[list[Offer]], warm: Mapping[str, str]) -> tuple[int, int, int, int]:
-    """How many kinds of pod the zone can run; its reserved nodes and its warm ones for them; and how many pools."""
+    """Count the kinds of pod that the zone can run, and its reserved nodes, warm nodes and pools for them."""
     pools = [{offer.pool.name for offer in offers if zone in offer.zones} for offers in needs]
     on_warm = (
         any(o.pool.warm and o.pool.warm.instance == o.instance and warm.get(o.pool.name) == zone for o in offers)

@@ -7,6 +7,7 @@ from typing import Any
 from sparkeks.base import names
 from sparkeks.base.durations import moments
 from sparkeks.base.findings import one_of
+from sparkeks.base.rules import rule
 from sparkeks.jobs.complete import run_date
 from sparkeks.model.platform import Platform, Team
 from sparkeks.spec.draft import Draft
@@ -40,6 +41,7 @@ def values(platform: Platform, team: Team, spark: str = "") -> dict[str, str]:
     return {name: value for name, value in known.items() if value}
 
 
+@rule("placeholder", "A `${sparkeks...}` placeholder does not exist, or text such as `<S3_BUCKET>` was not filled in")
 def fill(draft: Draft) -> None:
     known = values(draft.platform, draft.team, str(draft.spec.get("sparkVersion", "")))
 

@@ -92,7 +92,7 @@ def _give_template_a_container(draft: Draft, role: Role) -> None:
 
 
 def _translated(draft: Draft, key: str, operator: str, values: list[str]) -> tuple[str, str, list[str]] | None:
-    """A requirement on the other autoscaler's labels, in the labels of this stack's nodes."""
+    """Return a requirement on the other autoscaler's labels, in the labels of this stack's nodes."""
     if draft.platform.cluster.autoscaler == "karpenter":
         back = {group: capacity for capacity, group in _GROUP_CAPACITIES.items()}
         return (KARPENTER_CAPACITY, operator, [back.get(v, v) for v in values]) if key == GROUP_CAPACITY else None

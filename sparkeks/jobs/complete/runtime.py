@@ -28,7 +28,7 @@ def fill_image(draft: Draft) -> None:
             and line_of(chosen.spark_version) != line_of(images.spark_version)
         ):
             message = f"the job runs on Spark {chosen.spark_version}, the version of the stack's GPU image"
-            draft.report("note", ("sparkVersion",), "spark-version", message)
+            draft.note(("sparkVersion",), "spark-version", message)
     used = image_of(draft, "driver")
     if not asked:
         spec["sparkVersion"] = used.spark_version or images.spark_version
@@ -41,7 +41,7 @@ def fill_image(draft: Draft) -> None:
         spec["sparkVersion"] = used.spark_version
         if asked.strip() != line_of(asked):
             message = f"the job runs on Spark {used.spark_version}, the stack's release of Spark {line_of(asked)}"
-            draft.report("note", ("sparkVersion",), "spark-version", message)
+            draft.note(("sparkVersion",), "spark-version", message)
 
 
 def _needs_gpu_libraries(draft: Draft) -> bool:

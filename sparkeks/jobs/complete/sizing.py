@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sparkeks import features
 from sparkeks.base.sizes import Resources
 from sparkeks.jobs.placement.offers import Offer, Offers
-from sparkeks.jobs.placement.place import Placer
+from sparkeks.jobs.placement.placer import Placer
 from sparkeks.spec import pods
 from sparkeks.spec.constraints import constraints
 from sparkeks.spec.draft import Draft
@@ -37,8 +37,8 @@ def is_open(draft: Draft) -> bool:
     return draft.setting("spark.executor.memory") is None or (no_cores and draft.written.from_script)
 
 
-def executor_pod(draft: Draft, size: Size | None = None) -> pods.Pod:
-    """The pod as it will be once completed: with that size, or with the job's own."""
+def executor_pod(draft: Draft, size: Size | None = None) -> pods.PodSet:
+    """Return the pod as it will be once completed: with that size, or with the job's own."""
     heap = size.heap_mib if size else pods.heap_mib(draft, "executor")
     millicores = size.millicores if size else pods.spark_millicores(draft, "executor")
     return pods.pod_around(
@@ -61,7 +61,7 @@ def fill(draft: Draft, market: Offers) -> None:
 
 
 def _best(draft: Draft, market: Offers) -> Size | None:
-    """The size nearest to the usual one that fills every node and fits the quota, else the one that comes closest."""
+    """Return the most usual size that fills every node and fits the quota, or else the one that comes closest."""
     count = max(1, pods.initial_executors(draft))
     tiers = market.tiers(constraints(draft, "executor"))
     quota, driver = draft.team.quota, pods.pod(draft, "driver")
@@ -80,7 +80,7 @@ def _best(draft: Draft, market: Offers) -> Size | None:
 
 
 def _candidates(draft: Draft, tiers: list[list[Offer]], count: int) -> list[Size]:
-    """Each way to cut a node of the first pool that can take an executor into equal slots."""
+    """Return each way to cut a node of the first pool that can take an executor into equal slots."""
     beside = pods.pod_around(draft, "executor", 1, 0, 0).request
     least = executor_pod(draft).request
     if not _cpu_is_given(draft):

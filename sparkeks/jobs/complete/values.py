@@ -5,6 +5,7 @@ Each is rewritten in the form that Spark takes, or reported and removed, so that
 
 import re
 
+from sparkeks.base.rules import rule
 from sparkeks.features import FEATURES
 from sparkeks.spec import readers
 from sparkeks.spec.draft import Draft
@@ -59,8 +60,9 @@ READERS: dict[str, readers.Reader] = {
 }
 
 
+@rule("bad-value", "Spark or Kubernetes would refuse a value, such as a size without a unit or a heap under 450 MiB")
 def normalise(draft: Draft) -> bool:
-    """Whether every value that the pods' sizes depend on could be read."""
+    """Return whether every value that the pods' sizes depend on could be read."""
     before = len(draft.findings)
     for key, reader in READERS.items():
         for setting in draft.spellings(key):

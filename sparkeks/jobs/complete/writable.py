@@ -1,5 +1,6 @@
 """Gives a container with a read-only root file system the folders that Spark writes to."""
 
+from sparkeks.base.rules import rule
 from sparkeks.spec import pods
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.images import image_of
@@ -12,6 +13,7 @@ from sparkeks.spec.volumes import WORK_DIR, mounts
 _FOLDERS = {"/tmp": "sparkeks-tmp", WORK_DIR: "sparkeks-work-dir"}
 
 
+@rule("read-only-root", "The root file system is read-only, and a folder that Spark writes to has no volume")
 def fill(draft: Draft) -> None:
     for role in ROLES:
         if not (keys := _read_only_root(draft, role)):

@@ -76,7 +76,7 @@ def _words(given: Iterable[str]) -> list[str]:
 
 def _codes(given: Iterable[str]) -> list[str]:
     for code in (codes := _words(given)):
-        if code not in rules.CODES:
+        if not rules.exists(code):
             raise ValueError(f"there is no rule `{code}`; {rules.suggestion(code)}")
     return codes
 

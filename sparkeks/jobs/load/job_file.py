@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sparkeks.base.findings import Finding, InputError, closest, has_errors, one_of
+from sparkeks.base.rules import rule
 from sparkeks.base.yamlfile import Document, read_documents
 from sparkeks.jobs.load import main_file
 from sparkeks.jobs.load.apply_flags import apply_options
@@ -34,6 +35,7 @@ class Loaded:
         return not has_errors(self.findings)
 
 
+@rule("no-job", "The file or folder contains no job")
 def load_jobs(path: Path) -> Loaded:
     """Bad input becomes findings, never an exception."""
     loaded = Loaded()

@@ -10,6 +10,7 @@ from typing import Any
 
 from sparkeks.base import names
 from sparkeks.base.findings import Finding, Severity, one_of
+from sparkeks.base.rules import rule
 from sparkeks.base.sizes import parse_quantity
 from sparkeks.jobs.load.fields import NEWER_THAN_THE_OPERATOR, is_shape, shape
 from sparkeks.spec.job import Job, Keys, Tree, dotted
@@ -102,6 +103,7 @@ class _Walker:
         self.findings.append(self.job.finding(keys, "error", code, message, fix))
         return _BAD
 
+    @rule("wrong-type", "A field's value has the wrong type")
     def wrong(self, keys: Keys, value: Any, wanted: str, fix: str = "") -> Any:
         shown = {dict: "a mapping", list: "a list", type(None): "empty"}.get(type(value))
         shown = shown or f"`{self.text(value, keys)[:80]}`"
@@ -147,6 +149,7 @@ class _Walker:
         pairs = ((key, self.value(item, kind[1:-1], (*keys, key))) for key, item in value.items())
         return {key: item for key, item in pairs if item is not _BAD}
 
+    @rule("missing-field", "A required field is missing")
     def fields(self, value: Tree, kind: str, keys: Keys) -> Tree:
         """A misspelt or misplaced field is reported, and then read as meant, so that nothing reports it as absent."""
         known, tree, meant = shape(kind), Tree(), Tree()
@@ -176,6 +179,7 @@ class _Walker:
     def quietly(self, value: Any, kind: str, keys: Keys) -> Any:
         return _Walker(self.job).value(value, kind, keys)
 
+    @rule("unknown-field", "The operator's CRD or a pod has no such field, or an annotation is misspelt")
     def unknown(self, key: str, holder: Tree, kind: str, keys: Keys) -> Tree:
         """Returns the field that was meant, with its value, if the name is a slip."""
         known, item, at = shape(kind), holder[key], (*keys, key)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 
 from sparkeks.base.findings import Finding
+from sparkeks.base.rules import rule
 from sparkeks.in_driver import sql, sql_tables
 
 _UNKNOWN = "known_only_in_the_driver"
@@ -20,6 +21,8 @@ class Checked:
     used: set[str] = field(default_factory=set)  # the variables that come from outside the statements
 
 
+@rule("sql", "A SQL file is empty or has an unclosed quote, or a variable has a missing or unusable value")
+@rule("table-format", "A SQL file creates a table without `USING iceberg`, and uses what only Iceberg can do")
 def check(text: str, file: str | None, values: Mapping[str, str], settings: Mapping[str, str]) -> Checked:
     """`values` are the job's variables, and `settings` the Spark settings that it gives itself."""
     checked = Checked()

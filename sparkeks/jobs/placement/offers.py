@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from sparkeks.base import names
+from sparkeks.base.findings import one_of
 from sparkeks.base.selectors import Requirement
 from sparkeks.base.sizes import Resources
 from sparkeks.model.catalogue import InstanceType
@@ -80,7 +81,7 @@ class Offers:
                         yield Offer(pool, instance, capacity, labels | own, within, room, each)
 
     def _zones_of(self, pool: Pool, instance: InstanceType) -> tuple[str, ...]:
-        """Where the autoscaler would start it. Cluster Autoscaler knows a node group only by its first type."""
+        """Return where the autoscaler would start it. Cluster Autoscaler knows a node group only by its first type."""
         offerings = self.platform.offerings
         group = (instance,) if self.karpenter else next(types for types in pool.groups() if instance in types)
 
@@ -105,7 +106,7 @@ class Offers:
         return {zone for zone in self.zones if all(requirement.accepts(zone) for requirement in zonal)}
 
     def selected(self, constraints: Constraints) -> list[Offer]:
-        """The offers whose labels suit the pod, whatever their taints and size."""
+        """Return the offers whose labels suit the pod, whatever their taints and size."""
         return self._meeting_any(constraints.terms)
 
     def _find(self, terms: tuple[Term, ...]) -> list[Offer]:
@@ -117,7 +118,7 @@ class Offers:
         return [offer for offer in self.selected(constraints) if offer.pool.name not in blocked]
 
     def tiers(self, constraints: Constraints) -> list[list[Offer]]:
-        """The accepted offers, a pool at a time, in the order in which the autoscaler tries them."""
+        """Return the accepted offers, a pool at a time, in the order in which the autoscaler tries them."""
         tiers: list[list[Offer]] = []
         for attempt in self._relaxations(constraints) if self.karpenter else [self.accepted(constraints)]:
             by_pool: dict[str, list[Offer]] = {}
@@ -144,3 +145,7 @@ class Offers:
 
 def fitting(offers: Iterable[Offer], request: Resources) -> list[Offer]:
     return [offer for offer in offers if offer.room.holds(request)]
+
+
+def pool_names(offers: Iterable[Offer]) -> str:
+    return one_of(sorted({offer.pool.name for offer in offers}))

@@ -1,15 +1,12 @@
 """Pools as managed node groups, for Cluster Autoscaler."""
 
 import hashlib
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sparkeks.base import names
 from sparkeks.model.aws.iam import Scope, Statement, allow
 from sparkeks.model.catalogue import InstanceType
 from sparkeks.model.platform import Pool
-from sparkeks.model.problem import Problem
-from sparkeks.model.stack import MAX_GROUPS, Stack
 
 SERVICE_ACCOUNT = "cluster-autoscaler"
 # EKS's default quota.
@@ -123,37 +120,3 @@ def autoscaler_statements(scope: Scope) -> list[Statement]:
             {"StringEquals": {f"aws:ResourceTag/{key}": value for key, value in scaled_tags(scope).items()}},
         ),
     ]
-
-
-def check_group_count(stack: Stack) -> Iterator[Problem]:
-    if stack.settings.autoscaler != "cluster-autoscaler":
-        return
-    zones = stack.settings.network.zone_count
-    counts = {pool.name: len(shapes(pool)) for pool in stack.pools}
-    if (total := stack.group_count(stack.pools)) > MAX_GROUPS:
-        each = ", ".join(f"{name} {count}" for name, count in counts.items())
-        message = (
-            f"these pools need {total} node groups, and EKS allows {MAX_GROUPS} (in each of {zones} zones: {each})"
-        )
-        fix = "name fewer `groupSizes` or families, switch a pool off, or use fewer zones"
-        yield Problem(("autoscaler",), "too-many-groups", message, fix)
-    elif merged := [
-        pool.name for pool in stack.pools if pool.has_gpus and len(pool.groups()) < len(pool.instance_types)
-    ]:
-        message = (
-            f"a node group for each GPU instance type would exceed EKS's limit of {MAX_GROUPS}, "
-            f"so jobs can select only the first type of each size in {', '.join(merged)}"
-        )
-        yield Problem(("autoscaler",), "too-many-groups", message, "name fewer `groupSizes` or families", "warning")
-
-
-def check_group_labels(stack: Stack) -> Iterator[Problem]:
-    """EKS is stricter than Kubernetes, and would say so only once the cluster is there."""
-    for pool in stack.pools if stack.settings.autoscaler == "cluster-autoscaler" else ():
-        for key in dict.fromkeys([*pool.labels, *(taint.key for taint in pool.taints)]):
-            if len(key) > MAX_KEY_LENGTH:
-                message = f"pool {pool.name} has the key `{key}`, and a node group takes {MAX_KEY_LENGTH} characters"
-                yield Problem(("autoscaler",), "group-label", message, "shorten it in the pool's file")
-            elif pool.labels.get(key) == "":
-                message = f"pool {pool.name} has the label `{key}` with no value, which a node group refuses"
-                yield Problem(("autoscaler",), "group-label", message, "give it one in the pool's file")

@@ -11,6 +11,7 @@ from typing import Any
 
 from sparkeks.base import names
 from sparkeks.base.findings import Finding
+from sparkeks.base.rules import rule
 from sparkeks.model.kubernetes.ingress import INGRESS_CLASS
 from sparkeks.model.kubernetes.namespaces import chart_namespace
 from sparkeks.model.stack import Stack
@@ -82,6 +83,7 @@ def record(stack_name: str, claimed: Sequence[str]) -> dict[str, str]:
     return {"stack": stack_name, "claims": "\n".join(claimed)}
 
 
+@rule("clash", "An existing cluster already has something that the stack would create")
 def clashes(stack_name: str, claimed: Sequence[str], contents: Contents) -> Iterator[Finding]:
     if (owner := contents.record.get("stack", stack_name)) != stack_name:
         message = f"the sparkeks stack {owner} is already on this cluster, and a cluster can hold only one"

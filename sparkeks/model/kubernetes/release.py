@@ -1,6 +1,6 @@
 """Where a release's chart comes from, and the values that it finally gets."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -9,7 +9,6 @@ from typing import Any
 from sparkeks.base.findings import UserError
 from sparkeks.model import pins
 from sparkeks.model.kubernetes.common import Values, merge, mirrored
-from sparkeks.model.problem import Problem
 from sparkeks.model.stack import Stack
 
 
@@ -39,15 +38,6 @@ def source(stack: Stack, name: str) -> Source:
         f"run `helm pull {origin} --version {chart.version} --destination {mirror}`",
         code="chart-mirror",
     )
-
-
-def check_mirror(stack: Stack) -> Iterator[Problem]:
-    mirror = stack.settings.charts.mirror
-    for chart in stack.charts if mirror and (stack.directory / mirror).is_dir() else ():
-        try:
-            source(stack, chart)
-        except UserError as error:
-            yield from (Problem(("charts", "mirror"), f.code, f.message, f.fix) for f in error.findings)
 
 
 def final_values(stack: Stack, name: str, values: Mapping[str, Any]) -> Values:

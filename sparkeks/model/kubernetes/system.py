@@ -1,11 +1,6 @@
-"""What the platform's own containers request from the system nodes, and whether they fit."""
+"""What the platform's own containers request from the system nodes."""
 
-import json
-from collections.abc import Iterator
-
-from sparkeks.base.sizes import GIB, Resources
-from sparkeks.model.daemons import daemon_overhead
-from sparkeks.model.problem import Problem
+from sparkeks.base.sizes import Resources
 from sparkeks.model.stack import Stack
 
 # Only a pod's first container has `pods=1`, so that a sum of containers counts each pod once.
@@ -32,8 +27,6 @@ REPLICAS = 2  # of Karpenter, the load balancer controller and NGINX
 
 # The EKS add-ons' own default requests, of a replica of CoreDNS and of the EBS controller.
 ADD_ON_PODS = (Resources(100, 70, pods=1), Resources(60, 240, pods=1))
-# What EKS gives a managed node of under 30 vCPUs when the CNI delegates prefixes.
-_PODS_PER_NODE = 110
 
 
 def system_pods(stack: Stack) -> list[Resources]:
@@ -55,40 +48,3 @@ def system_pods(stack: Stack) -> list[Resources]:
     }
     of_charts = (pod for chart in stack.charts for pod in by_chart.get(chart, ()))
     return [*ADD_ON_PODS * replicas, *of_charts, *[HISTORY_SERVER] * len(stack.settings.teams)]
-
-
-def check_system_nodes(stack: Stack) -> Iterator[Problem]:
-    """A pod that stays Pending there would fail `pulumi up` only after a long wait."""
-    nodes = stack.settings.cluster.system_nodes
-    instance = stack.catalogue.types.get(nodes.instance_type)
-    if instance is None or stack.existing:
-        return
-    path, pods = ("cluster", "systemNodes"), system_pods(stack)
-    daemons = daemon_overhead(stack.settings, gpu=False)
-    room = instance.allocatable(nodes.disk_gib * GIB) - daemons
-    # The requests below are ours, and the stack's own values may have lowered them.
-    sure = '"resources"' not in json.dumps(stack.settings.charts.values, default=str)
-    findings = []
-    for unit, each, asked in (
-        ("MiB of memory", room.memory_mib, [pod.memory_mib for pod in pods]),
-        ("millicores", room.cpu_millicores, [pod.cpu_millicores for pod in pods]),
-        ("pod slots", _PODS_PER_NODE - daemons.pods, [pod.pods for pod in pods]),
-    ):
-        total, largest = sum(asked), max(asked)
-        if largest > each:
-            message = f"one of the platform's pods asks for {largest} {unit}, and a {instance.name} has {max(each, 0)}"
-            findings.append((0, message, "set a larger `instanceType`, such as r6g.large"))
-            continue
-        # The largest pod may come last, and find just too little left on every node.
-        needed = -(-(total - largest) // (each - largest + 1)) or 1
-        if nodes.count < needed:
-            message = (
-                f"the platform's pods, with a history server for each of {len(stack.settings.teams)} teams, ask for "
-                f"{total} {unit}, and {nodes.count} {instance.name} nodes have {each * nodes.count}"
-            )
-            overflows = total > each * nodes.count
-            message += "" if overflows else ": they fit only if they are scheduled in a lucky order"
-            findings.append((int(not overflows), message, f"set `count: {needed}`, or a larger `instanceType`"))
-    if findings:
-        lucky, message, fix = min(findings, key=lambda finding: finding[0])
-        yield Problem(path, "system-nodes", message, fix, "error" if sure and not lucky else "warning")

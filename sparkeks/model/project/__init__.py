@@ -9,16 +9,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sparkeks.base.findings import InputError, UserError, has_errors, one_of
-from sparkeks.base.yamlfile import Document, KeyPath, read_document
+from sparkeks.base.findings import InputError, UserError, has_errors, in_order, one_of
+from sparkeks.base.rules import rule
+from sparkeks.base.yamlfile import Document, read_document
 from sparkeks.model.catalogue import load_catalogue
 from sparkeks.model.pools import PoolSpec
+from sparkeks.model.problem import Problem
 from sparkeks.model.project.parse import parse
 from sparkeks.model.project.pool_files import POOL_FOLDER as POOL_FOLDER
 from sparkeks.model.project.pool_files import read_pools
 from sparkeks.model.project.stack_config import NAMESPACE as NAMESPACE
 from sparkeks.model.project.stack_config import StackConfig, is_encrypted, misread_numbers, overlap
-from sparkeks.model.rules.stack import check_stack
+from sparkeks.model.rules import check_stack
 from sparkeks.model.settings import Settings
 from sparkeks.model.stack import Stack
 
@@ -27,7 +29,7 @@ DEFAULT_STACK = "dev"
 
 
 def find_project(start: Path | None = None) -> Path | None:
-    """The nearest folder, from here upwards, that has a `Pulumi.yaml`."""
+    """Return the nearest folder, from here upwards, that has a `Pulumi.yaml`."""
     start = (start or Path.cwd()).resolve()
     return next((folder for folder in (start, *start.parents) if (folder / PROJECT_FILE).is_file()), None)
 
@@ -37,7 +39,7 @@ def project_name(project: Path) -> str:
 
 
 def selected_stack(project: Path) -> str:
-    """The stack that `pulumi stack select` chose, read as the CLI stores it, else `dev`."""
+    """Return the stack that `pulumi stack select` chose, read as the CLI stores it, else `dev`."""
     if name := os.environ.get("PULUMI_STACK"):
         return name
     home = Path(os.environ.get("PULUMI_HOME") or Path.home() / ".pulumi")
@@ -50,7 +52,7 @@ def selected_stack(project: Path) -> str:
 
 
 def stack_file(project: Path, name: str) -> Path:
-    """Where a stack's settings are. The name may be qualified, as in `organization/project/dev`."""
+    """Return where a stack's settings are. The name may be qualified, as in `organization/project/dev`."""
     return project / str(_project_file(project).get("stackConfigDir") or "") / f"Pulumi.{name.rpartition('/')[2]}.yaml"
 
 
@@ -67,9 +69,9 @@ def load_stack(project: Path, name: str | None = None, engine_config: Mapping[st
     written, secrets = source.plain_settings()
     catalogue = load_catalogue(project).for_region(region)
 
-    def reject(path: KeyPath, *what: str) -> None:
-        if not any(overlap(path, secret) for secret in secrets):
-            source.reject(path, *what)
+    def reject(problem: Problem) -> None:
+        if not any(overlap(problem.path, secret) for secret in secrets):
+            source.reject(problem)
 
     settings = parse(Settings, written, reject) or Settings()
     source.rejected += secrets
@@ -82,16 +84,16 @@ def load_stack(project: Path, name: str | None = None, engine_config: Mapping[st
     stack = Stack(settings.name or default_name, region, settings, specs, catalogue, name, project, aws)
     for problem in check_stack(stack, with_pools=not has_errors(of_pools)):
         if not source.was_rejected(problem.path):
-            findings.append(replace(problem, path=source.locate(problem.path)).at(source.document))
+            source.report(problem)
 
-    findings.sort(key=lambda finding: (finding.file or "", finding.line or 0))
+    findings = in_order(findings)
     if has_errors(findings):
         raise InputError(findings)
     return replace(stack, warnings=findings)
 
 
 def load_pools(project: Path) -> dict[str, PoolSpec]:
-    """The enabled pools of a project's `nodepools/`, for a `Stack` that a program builds. Raises `InputError`."""
+    """Return the enabled pools of `nodepools/`, for a `Stack` that a program builds. Raises `InputError`."""
     empty = StackConfig(Document(PROJECT_FILE, {}), NAMESPACE)
     specs, findings = read_pools(project, Settings(), load_catalogue(project), empty)
     if has_errors(findings):
@@ -99,6 +101,7 @@ def load_pools(project: Path) -> dict[str, PoolSpec]:
     return specs
 
 
+@rule("unknown-stack", "The project has no such stack")
 def stack_config(project: Path, name: str, engine_config: Mapping[str, str] | None = None) -> StackConfig:
     path = stack_file(project, name)
     shown_as = os.path.relpath(path, project)
@@ -112,7 +115,7 @@ def stack_config(project: Path, name: str, engine_config: Mapping[str, str] | No
 
 
 def aws_settings(project: Path, name: str | None = None) -> dict[str, Any]:
-    """A stack's plain `aws:` keys, even if its other settings are wrong. None at all where no stack is selected."""
+    """Return a stack's plain `aws:` keys, even if its other settings are wrong, or nothing if none is selected."""
     chosen = name or selected_stack(project)
     if not name and not stack_file(project, chosen).exists():
         return {}
@@ -122,7 +125,7 @@ def aws_settings(project: Path, name: str | None = None) -> dict[str, Any]:
 
 
 def project_config(project: Path, name: str) -> dict[str, Any]:
-    """All that `pulumi.Config` would find without opening a secret: the project's defaults, then the stack's keys."""
+    """Return what `pulumi.Config` finds without opening a secret: the project's defaults and the stack's keys."""
     own, config = project_name(project), {}
     for key, value in (_project_file(project).get("config") or {}).items():
         value = value.get("value", value.get("default")) if isinstance(value, dict) else value

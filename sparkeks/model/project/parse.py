@@ -9,10 +9,11 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from sparkeks.base.findings import closest, one_of
+from sparkeks.base.rules import rule
 from sparkeks.base.yamlfile import KeyPath
+from sparkeks.model.problem import Problem
 
 M = TypeVar("M", bound=BaseModel)
-Report = Callable[[KeyPath, str, str, str], None]  # path, code, message, fix
 
 _SHAPES = {
     "int": "a whole number",
@@ -24,8 +25,8 @@ _SHAPES = {
 }
 
 
-def parse(model: type[M], data: Any, report: Report) -> M | None:
-    """Reports each bad key, then leaves it out, so that the rules across keys can still judge the rest.
+def parse(model: type[M], data: Any, report: Callable[[Problem], None]) -> M | None:
+    """Report each bad key, then leave it out, so that the rules across keys can still judge the rest.
 
     The result is None where nothing valid remains.
     """
@@ -39,7 +40,7 @@ def parse(model: type[M], data: Any, report: Report) -> M | None:
             meant = {(*_path(p)[:-1], _meant(model, p)) for p in problems if p["type"] == "extra_forbidden"}
             for problem in problems:
                 if problem["type"] != "missing" or _path(problem) not in meant:
-                    report(_path(problem), *_describe(model, problem))
+                    report(_describe(model, problem))
         first_pass = False
         doomed = {_path(p)[:-1] if p["type"] == "missing" else _path(p) for p in problems}
         if () in doomed:
@@ -70,7 +71,7 @@ def _remove(data: Any, path: KeyPath) -> None:
 
 
 def nested_model(annotation: Any) -> type[BaseModel] | None:
-    """The model inside an annotation such as `dict[str, Team]` or `Ingress | None`."""
+    """Return the model inside an annotation such as `dict[str, Team]` or `Ingress | None`."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return annotation
     return next(filter(None, map(nested_model, typing.get_args(annotation))), None)
@@ -91,7 +92,10 @@ def _meant(model: type[BaseModel], unknown: ErrorDetails) -> str | None:
     return closest(str(key), _keys_at(model, parent))
 
 
-def _describe(model: type[BaseModel], problem: ErrorDetails) -> tuple[str, str, str]:
+@rule("unknown-key", "A stack or pool file has an unknown key")
+@rule("missing-key", "A required key is missing")
+@rule("invalid-value", "A value has the wrong type or format")
+def _describe(model: type[BaseModel], problem: ErrorDetails) -> Problem:
     path, kind, context = _path(problem), problem["type"], problem.get("ctx", {})
     where = ".".join(step for step in path if isinstance(step, str)) or "the file"
     if kind == "extra_forbidden":
@@ -100,17 +104,17 @@ def _describe(model: type[BaseModel], problem: ErrorDetails) -> tuple[str, str, 
         section, dot, rest = str(path[-1]).partition(".")
         if dot and section in keys:
             fix = f"nest `{rest}` under `{section}`; `pulumi config set` does so with --path"
-        return "unknown-key", f"unknown key `{where}`", fix
+        return Problem(path, "unknown-key", f"unknown key `{where}`", fix)
     if kind == "missing":
-        return "missing-key", f"`{where}` is missing", f"add `{path[-1]}`"
+        return Problem(path, "missing-key", f"`{where}` is missing", f"add `{path[-1]}`")
     if kind == "invalid":
-        return "invalid-value", f"{where}: {context['message']}", context["fix"]
+        return Problem(path, "invalid-value", f"{where}: {context['message']}", context["fix"])
     if kind in ("too_short", "too_long"):
         bound = f"at least {context['min_length']}" if kind == "too_short" else f"at most {context['max_length']}"
-        return "invalid-value", f"{where} has {len(problem['input'])} items", f"list {bound}"
+        return Problem(path, "invalid-value", f"{where} has {len(problem['input'])} items", f"list {bound}")
     value = problem["input"]
     given = "empty" if value is None else f"`{str(value).lower() if isinstance(value, bool) else str(value)[:60]}`"
     wanted = _SHAPES.get(kind.split("_")[0]) or problem["msg"].removeprefix("Input should be ").replace("'", "")
     if kind == "model_type":
         wanted = f"a mapping, with keys among {', '.join(_keys_at(model, path))}"
-    return "invalid-value", f"{where} cannot be {given}", f"it must be {wanted}"
+    return Problem(path, "invalid-value", f"{where} cannot be {given}", f"it must be {wanted}")

@@ -5,22 +5,24 @@ from pathlib import Path
 from typing import Any
 
 from sparkeks.base.findings import Finding, InputError, one_of
+from sparkeks.base.rules import rule
 from sparkeks.base.yamlfile import Document, KeyPath, read_document
 from sparkeks.model.catalogue import Catalogue
 from sparkeks.model.pools import PoolSpec, overridden
 from sparkeks.model.problem import Problem
 from sparkeks.model.project.parse import parse
 from sparkeks.model.project.stack_config import StackConfig, misread_numbers
-from sparkeks.model.rules.pools import check_pool
+from sparkeks.model.rules import check_pool
 from sparkeks.model.settings import Settings
 
 POOL_FOLDER = "nodepools"
 
 
+@rule("unknown-pool", "The stack configures a pool that has no pool file")
 def read_pools(
     project: Path, settings: Settings, catalogue: Catalogue, source: StackConfig
 ) -> tuple[dict[str, PoolSpec], list[Finding]]:
-    """The pools that the stack has switched on."""
+    """Return the pools that the stack has switched on, and the findings."""
     specs: dict[str, PoolSpec] = {}
     findings: list[Finding] = []
     files = _pool_files(project, findings)
@@ -35,10 +37,12 @@ def read_pools(
             specs[name] = spec
         findings += pool.findings
     for name in sorted(settings.pools.keys() - files.keys()):
-        source.reject(("pools", name), "unknown-pool", f"there is no {POOL_FOLDER}/{name}.yaml", f"use {one_of(files)}")
+        message = f"there is no {POOL_FOLDER}/{name}.yaml"
+        source.reject(Problem(("pools", name), "unknown-pool", message, f"use {one_of(files)}"))
     return specs, findings
 
 
+@rule("ignored-file", "A file or folder in `nodepools/` is not read as a pool")
 def _pool_files(project: Path, findings: list[Finding]) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for path in sorted((project / POOL_FOLDER).glob("[!.]*")):
@@ -62,13 +66,13 @@ class _PoolFile:
         self.findings: list[Finding] = []
 
     def read(self, catalogue: Catalogue) -> PoolSpec | None:
-        """None for a pool that is off or wrong."""
+        """Return None for a pool that is off or wrong."""
         for key in ("labels", "taints"):
             self.findings += misread_numbers(self._document, (key,))
             self.findings += misread_numbers(self._source.document, self._source.locate(("pools", self._name, key)))
         data = self._document.data
         data = overridden(data, self._changes) if isinstance(data, dict) and self._changes else data
-        spec = parse(PoolSpec, data, lambda *problem: self._report(Problem(*problem)))
+        spec = parse(PoolSpec, data, self._report)
         if not spec or not (self._switch if isinstance(self._switch, bool) else spec.enabled):
             if spec and self._changes and "enabled" not in self._changes:
                 message = f"these keys have no effect, since {self._document.file} has `enabled: false`"
@@ -90,7 +94,7 @@ class _PoolFile:
 
 
 def _sets(changes: Any, path: KeyPath) -> bool:
-    """Whether the overrides hold that key, or something in or around it."""
+    """Return whether the overrides hold that key, or something in or around it."""
     if not path or path[0] not in changes:
         return False
     inner = changes[path[0]]

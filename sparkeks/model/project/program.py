@@ -7,7 +7,7 @@ from sparkeks.model.project import program_file
 
 
 def builds_own_stack(project: Path) -> bool:
-    """False where the program gives `SparkPlatform` just what `current_stack` read, or uses no `SparkPlatform`.
+    """Return False if the program gives `SparkPlatform` just what `current_stack` read, or uses no `SparkPlatform`.
 
     Any other program has to be run to know its settings, which takes seconds.
     """

@@ -89,7 +89,7 @@ def write_schemas(project: Path) -> list[Path]:
 
 
 def settings_reference() -> str:
-    """The text of `docs/settings.md`."""
+    """Return the text of `docs/settings.md`."""
     return _HEAD + _table(Settings) + _POOLS + _table(PoolSpec)
 
 

@@ -48,7 +48,7 @@ def _project_name(folder: Path) -> str:
 
 
 def _requirement(folder: Path) -> tuple[str, list[str]]:
-    """The line that installs this very sparkeks, from where pip says it came (PEP 610).
+    """Return the line that installs this very sparkeks, from where pip says it came (PEP 610).
 
     A bare name would ask the package index, where that name is not ours.
     """

@@ -4,12 +4,15 @@ import copy
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import reduce
 from operator import getitem
 from typing import Any, cast
 
 from sparkeks.base.findings import Finding, InputError, Severity, closest
+from sparkeks.base.rules import rule
 from sparkeks.base.yamlfile import Document, KeyPath
+from sparkeks.model.problem import Problem
 from sparkeks.model.settings import Settings
 
 NAMESPACE = "sparkeks"
@@ -53,6 +56,7 @@ class StackConfig:
         prefix = f"{namespace}:"
         return {key.removeprefix(prefix): value for key, value in self.config.items() if key.startswith(prefix)}
 
+    @rule("environment", "Settings come from an ESC environment, which only Pulumi can read")
     def note_environments(self) -> None:
         """Only Pulumi Cloud can open an ESC environment. Raises `InputError` where the file alone is not a stack."""
         imports = None if self._is_resolved else self.document.data.get("environment")
@@ -69,8 +73,9 @@ class StackConfig:
         fix = "this reads the stack file alone; `pulumi preview` checks both together"
         self._add(["environment"], "warning", "environment", message, fix)
 
+    @rule("secret-setting", "A setting is a Pulumi secret, which offline commands leave out")
     def plain_settings(self) -> tuple[dict[str, Any], list[KeyPath]]:
-        """The `sparkeks:` keys without the values that are still encrypted, and where those were."""
+        """Return the `sparkeks:` keys without the values that are still encrypted, and where those were."""
         settings = copy.deepcopy(self.section(NAMESPACE))
         found = list(_encrypted(settings, ()))
         for path in reversed(found):
@@ -80,6 +85,7 @@ class StackConfig:
             self._add(self.locate(path), "note", "secret-setting", message, "")
         return settings, found
 
+    @rule("region", "The AWS region is missing or malformed")
     def region(self) -> str:
         """The file must name it: taken from the shell, `destroy` could look in another region than `up` did."""
         region = self.config.get("aws:region")
@@ -93,16 +99,20 @@ class StackConfig:
         return "us-east-1"
 
     def locate(self, path: KeyPath) -> KeyPath:
-        """A path in the settings, as a path in the file."""
+        """Return a path in the settings, as a path in the file."""
         key = f"{NAMESPACE}:{path[0]}" if path else ""
         return ["config", self._written_as.get(key, key), *path[1:]]
 
-    def reject(self, path: KeyPath, code: str, message: str, fix: str) -> None:
-        self.rejected.append(tuple(path))
-        self._add(self.locate(path), "error", code, message, fix)
+    def report(self, problem: Problem) -> None:
+        self.findings.append(replace(problem, path=self.locate(problem.path)).at(self.document))
+
+    def reject(self, problem: Problem) -> None:
+        """Report a key that is left out of the settings."""
+        self.rejected.append(problem.path)
+        self.report(problem)
 
     def was_rejected(self, path: KeyPath) -> bool:
-        """Whether a rule is about a key that was left out, and so judged a default that the user never wrote."""
+        """Return whether a rule is about a key that was left out, and so judged a default that the user never wrote."""
         return any(overlap(path, other) for other in self.rejected)
 
 
@@ -111,7 +121,7 @@ def overlap(path: KeyPath, other: KeyPath) -> bool:
 
 
 def is_encrypted(value: Any) -> bool:
-    """As `pulumi config set --secret` stores a value."""
+    """Return whether the value was stored by `pulumi config set --secret`."""
     return isinstance(value, dict) and value.keys() == {"secure"} and isinstance(value["secure"], str)
 
 
@@ -125,7 +135,7 @@ def _encrypted(value: Any, path: tuple[str | int, ...]) -> Iterator[KeyPath]:
 
 
 def misread_numbers(document: Document, path: KeyPath) -> list[Finding]:
-    """Text under `path` that YAML takes for a number of other digits: `0123` is 83, and `1.10` is 1.1."""
+    """Report text under `path` that YAML reads as another number: `0123` is 83, and `1.10` is 1.1."""
     value = document.value(path)
     if isinstance(value, dict | list):
         steps: Iterable[str | int] = value if isinstance(value, dict) else range(len(value))

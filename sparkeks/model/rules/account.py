@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from sparkeks.base.rules import rule
 from sparkeks.base.yamlfile import KeyPath
 from sparkeks.model.arns import Arn
 from sparkeks.model.deferred import is_deferred
 from sparkeks.model.problem import Problem
+from sparkeks.model.rules import stack_check
 from sparkeks.model.stack import Stack
 
 _RESERVED_TAG = re.compile(r"(?i)aws:|eks:|kubernetes\.io/|karpenter\.|k8s\.io/|sparkeks[:/]")
@@ -14,12 +16,8 @@ _RESERVED_TAG = re.compile(r"(?i)aws:|eks:|kubernetes\.io/|karpenter\.|k8s\.io/|
 _MOST_TAGS = 38
 
 
-def check_account(stack: Stack) -> Iterator[Problem]:
-    yield from _tags(stack)
-    yield from _principals(stack)
-    yield from _regional(stack)
-
-
+@rule("tag", "A tag is not valid, or its key is reserved")
+@stack_check
 def _tags(stack: Stack) -> Iterator[Problem]:
     defaults = stack.aws.get("defaultTags")
     defaults = (defaults.get("tags") or {}) if isinstance(defaults, dict) else {}
@@ -33,7 +31,7 @@ def _tags(stack: Stack) -> Iterator[Problem]:
             )
             yield Problem(("tags", key), "tag", f"`{key}: {value}` is not a valid tag", fix)
         elif (other := seen.setdefault(key.lower(), key)) != key:
-            where = " of aws:defaultTags" * (other in defaults)
+            where = " of aws:defaultTags" if other in defaults else ""
             message = f"the tags `{other}`{where} and `{key}` differ only in case, which IAM does not allow on a role"
             yield Problem(("tags", key), "tag", message, "keep one of them")
     if (count := len({*defaults, *stack.settings.tags})) > _MOST_TAGS:
@@ -44,6 +42,8 @@ def _tags(stack: Stack) -> Iterator[Problem]:
         yield Problem(("tags",), "tag", message, "use fewer")
 
 
+@rule("principal", "An administrator or a member is an identity that EKS cannot give access to")
+@stack_check
 def _principals(stack: Stack) -> Iterator[Problem]:
     settings = stack.settings
     lists: dict[tuple[str, ...], tuple[str, ...]] = {("cluster", "admins"): settings.cluster.admins}
@@ -66,6 +66,7 @@ def _in_partition(stack: Stack, path: KeyPath, arn: str) -> Iterator[Problem]:
         yield Problem(path, "partition", message, f"use an ARN that starts with arn:{stack.partition}:")
 
 
+@stack_check
 def _regional(stack: Stack) -> Iterator[Problem]:
     ingress = stack.settings.ingress
     for path, arn, user in (

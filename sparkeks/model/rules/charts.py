@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sparkeks.base.findings import closest, one_of
+from sparkeks.base.findings import UserError, closest, one_of
+from sparkeks.base.rules import rule
 from sparkeks.model import pins
+from sparkeks.model.kubernetes.release import source
 from sparkeks.model.problem import Problem
+from sparkeks.model.rules import stack_check
 from sparkeks.model.stack import Stack
 
 _IDENTITY = ("the service account that is associated with its IAM role", "remove it")
@@ -44,14 +47,14 @@ _RELIED_ON: dict[tuple[str, ...], tuple[str, str]] = {
 _RECEIVERS = ("kube-prometheus-stack", "alertmanager", "config", "receivers")
 
 
+@rule("unknown-chart", "Helm values are set for a chart that the stack does not have")
+@rule("chart-values", "A Helm value would override one that the platform relies on")
+@stack_check
 def check_charts(stack: Stack) -> Iterator[Problem]:
     charts = stack.settings.charts
     for chart in sorted(charts.values.keys() - pins.CHARTS.keys()):
         fix = f"use {closest(chart, pins.CHARTS) or one_of(pins.CHARTS)}"
         yield Problem(("charts", "values", chart), "unknown-chart", f"there is no chart `{chart}`", fix)
-    if charts.mirror and not (stack.directory / charts.mirror).is_dir():
-        message = f"the chart mirror {charts.mirror} is not a folder"
-        yield Problem(("charts", "mirror"), "chart-mirror", message, "give its path relative to the project's folder")
     for path, (ours, fix) in _RELIED_ON.items():
         if (value := _at(charts.values, path)) is not None and "AWS_REGION" not in str(value):
             message = f"the value `{'.'.join(path[1:])}` of {path[0]} replaces {ours}"
@@ -67,3 +70,20 @@ def _at(values: Any, path: tuple[str, ...]) -> Any:
     for key in path:
         values = values.get(key) if isinstance(values, dict) else None
     return values
+
+
+@rule("chart-mirror", "The chart mirror is not a folder, or lacks a chart")
+@stack_check
+def check_mirror(stack: Stack) -> Iterator[Problem]:
+    mirror = stack.settings.charts.mirror
+    if not mirror:
+        return
+    if not (stack.directory / mirror).is_dir():
+        message = f"the chart mirror {mirror} is not a folder"
+        yield Problem(("charts", "mirror"), "chart-mirror", message, "give its path relative to the project's folder")
+        return
+    for chart in stack.charts:
+        try:
+            source(stack, chart)
+        except UserError as error:
+            yield from (Problem(("charts", "mirror"), f.code, f.message, f.fix) for f in error.findings)

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 from sparkeks.base import names
+from sparkeks.base.rules import rule
 from sparkeks.model.problem import Problem
+from sparkeks.model.rules import stack_check
 from sparkeks.model.stack import Stack
 
 _FORMATS = ("avro", "binaryfile", "csv", "delta", "hudi", "iceberg", "json", "orc", "parquet", "text", "xml")
@@ -19,6 +21,8 @@ _RESERVED = {
 }
 
 
+@rule("database", "A database cannot be created as listed, or a grant does not name the one that it seems to")
+@stack_check
 def check_databases(stack: Stack) -> Iterator[Problem]:
     if stack.settings.catalog.glue:
         yield from _own_databases(stack)

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from sparkeks.model.problem import Problem
+from sparkeks.model.rules import stack_check
 from sparkeks.model.stack import Stack
 
 
+@stack_check
 def check_existing(stack: Stack) -> Iterator[Problem]:
     if not (existing := stack.existing):
         return
@@ -41,13 +43,8 @@ def check_existing(stack: Stack) -> Iterator[Problem]:
             f"the rule that allows traffic from the load balancer is added to {existing.security_groups[0]}, "
             "the first of these security groups"
         )
-        yield Problem(
-            (*at, "securityGroups"),
-            "ingress",
-            message,
-            "list first the security group of the nodes that run the platform's pods",
-            "note",
-        )
+        fix = "list first the security group of the nodes that run the platform's pods"
+        yield Problem((*at, "securityGroups"), "ingress", message, fix, "note")
     for chart in sorted(existing.own_charts & settings.charts.values.keys()):
         message = f"the stack does not install {chart}, since the cluster has its own"
         yield Problem(("charts", "values", chart), "unused", message, "remove these values", "warning")

@@ -3,14 +3,18 @@
 import re
 from collections.abc import Iterator
 
+from sparkeks.base.rules import rule
 from sparkeks.model.image_python import requirements, without
 from sparkeks.model.problem import Problem
+from sparkeks.model.rules import stack_and_pools_check
 from sparkeks.model.runtime import LATEST_RUNTIME, packages_for
 from sparkeks.model.stack import Stack
 
 _SDK, _SDK_VERSION = "software.amazon.awssdk", LATEST_RUNTIME.libraries["aws-sdk"]
 
 
+@rule("image", "An image setting would fail the build or do nothing, or your own image's Spark version is unknown")
+@stack_and_pools_check
 def check_image(stack: Stack) -> Iterator[Problem]:
     settings = stack.settings.image
     builds_gpu_image = any(key.target == "gpu" for key in stack.built_images)
@@ -69,17 +73,12 @@ def _jars(stack: Stack) -> Iterator[Problem]:
             yield Problem(at, "image", f"{seen[artifact]} and {package} are both {artifact}", "keep one of them")
         elif runtimes and not any(packages_for(runtime, [package]) for runtime in runtimes):
             fits = ", ".join(dict.fromkeys(f"Spark {each.line} with Scala {each.scala}" for each in runtimes))
-            yield Problem(
-                at,
-                "image",
-                f"{artifact} is not compatible with any of the stack's runtimes",
-                f"use its build for {fits}",
-            )
+            fix = f"use its build for {fits}"
+            yield Problem(at, "image", f"{artifact} is not compatible with any of the stack's runtimes", fix)
         elif artifact == "iceberg-aws-bundle" or (group, artifact) == (_SDK, "bundle"):
             message = f"{artifact} conflicts with the AWS SDK that the image already provides"
-            yield Problem(
-                at, "image", message, f"remove it; add any other service's client as {_SDK}:NAME:{_SDK_VERSION}"
-            )
+            fix = f"remove it; add any other service's client as {_SDK}:NAME:{_SDK_VERSION}"
+            yield Problem(at, "image", message, fix)
         elif group == _SDK and version != _SDK_VERSION:
             message = f"the image has AWS SDK {_SDK_VERSION}, and a client of version {version} may not work with it"
             yield Problem(at, "image", message, f"write {_SDK}:{artifact}:{_SDK_VERSION}", "warning")

@@ -1,13 +1,19 @@
 """Stacks that exceed a limit of AWS, Kubernetes or Pulumi. Each would otherwise fail partway through `pulumi up`."""
 
 import json
+import math
 from collections.abc import Iterator
 
+from sparkeks.base.rules import rule
+from sparkeks.base.sizes import GIB
 from sparkeks.model.aws import access, buckets, members, team_role
 from sparkeks.model.aws.iam import Scope, document
 from sparkeks.model.aws.packing import MANAGED_SIZE
+from sparkeks.model.daemons import daemon_overhead
 from sparkeks.model.kubernetes import dispatcher
+from sparkeks.model.kubernetes.system import system_pods
 from sparkeks.model.problem import Problem
+from sparkeks.model.rules import stack_and_pools_check, stack_check
 from sparkeks.model.stack import Stack
 
 # Managed policies on one role: what every account allows, and the most that AWS raises it to.
@@ -21,10 +27,12 @@ _CONFIG_MAP_BYTES = 2**20
 _CONFIG_BYTES = 2**17
 # For the names that only a deployment knows, and the keys of other namespaces.
 _MARGIN_BYTES = 1_024
+# What EKS gives a managed node of under 30 vCPUs when the CNI delegates prefixes.
+_PODS_PER_NODE = 110
 
 
 def offline_scope(stack: Stack) -> Scope:
-    """Gives ARNs of the right length."""
+    """Return a scope whose ARNs have the right length."""
     return Scope(
         stack.cluster_name,
         stack.region,
@@ -35,11 +43,7 @@ def offline_scope(stack: Stack) -> Scope:
     )
 
 
-def check_limits(stack: Stack) -> Iterator[Problem]:
-    for rule in (_role_policies, _members, _counts, _configuration):
-        yield from rule(stack)
-
-
+@stack_check
 def _role_policies(stack: Stack) -> Iterator[Problem]:
     for team in stack.teams:
         ours = team_role.policies(offline_scope(stack), team).managed
@@ -63,6 +67,8 @@ def _role_policies(stack: Stack) -> Iterator[Problem]:
             yield Problem(at, "limit", message, f"add new grants at the end, or {RAISE_ATTACHMENTS}", "note")
 
 
+@rule("member-roles", "The bucket policy is too small to list every member, so some teams must assume a role")
+@stack_check
 def _members(stack: Stack) -> Iterator[Problem]:
     routes = members.routes(offline_scope(stack), {name: team.members for name, team in stack.settings.teams.items()})
     for team, arns in routes.with_neither.items():
@@ -70,9 +76,8 @@ def _members(stack: Stack) -> Iterator[Problem]:
             f"the {len(arns)} members of {team} fit neither in the bucket policy ({members.BUCKET_POLICY_SIZE:,} bytes "
             f"for all teams) nor in a role's trust policy ({members.TRUST_POLICY_SIZE:,} characters)"
         )
-        yield Problem(
-            ("teams", team, "members"), "limit", message, "list a few shared roles instead of individual people"
-        )
+        fix = "list a few shared roles instead of individual people"
+        yield Problem(("teams", team, "members"), "limit", message, fix)
     if indirect := [team for team in routes.with_role if team not in routes.in_bucket_policy]:
         message = (
             f"the bucket policy is full, so the members of {', '.join(indirect)} must assume their team's role in the "
@@ -82,6 +87,7 @@ def _members(stack: Stack) -> Iterator[Problem]:
         yield Problem(("teams",), "member-roles", message, fix, "note")
 
 
+@stack_check
 def _counts(stack: Stack) -> Iterator[Problem]:
     settings, fix = stack.settings, "spread the teams over several stacks"
     if (rules := len(buckets.lifecycle_rules(stack.teams, settings.storage.event_log_days))) > _LIFECYCLE_RULES:
@@ -98,6 +104,7 @@ def _counts(stack: Stack) -> Iterator[Problem]:
         yield Problem(("teams",), "limit", message, f"list shared roles instead of individual people, or {fix}")
 
 
+@stack_check
 def _configuration(stack: Stack) -> Iterator[Problem]:
     written = stack.settings.model_dump(mode="json", by_alias=True, exclude_unset=True)
     # Each value is JSON text within the JSON of the whole.
@@ -111,8 +118,9 @@ def _configuration(stack: Stack) -> Iterator[Problem]:
         yield Problem((max(sizes, key=sizes.__getitem__),), "limit", message, fix)
 
 
+@stack_and_pools_check
 def check_config_maps(stack: Stack) -> Iterator[Problem]:
-    """Both list every instance type of every pool."""
+    """The ConfigMaps of the teams and the dispatcher list every instance type of every pool."""
     types = [instance.name for pool in stack.pools for instance in pool.instance_types]
     zones = {f"{stack.region}{index}": types for index in range(stack.settings.network.zone_count)}
     platform = stack.platform("", dict.fromkeys(stack.built_images, ""), zones)
@@ -125,3 +133,42 @@ def check_config_maps(stack: Stack) -> Iterator[Problem]:
         if size + _MARGIN_BYTES > _CONFIG_MAP_BYTES:
             message = f"with the pools' {len(types):,} instance types, {whose} ConfigMap exceeds Kubernetes' 1 MiB"
             yield Problem(("pools",), "limit", message, "list fewer `families` or `sizes` in the pool files")
+
+
+@rule("system-nodes", "The platform's own pods do not fit on the system nodes")
+@stack_check
+def check_system_nodes(stack: Stack) -> Iterator[Problem]:
+    """A pod that stays Pending there would fail `pulumi up` only after a long wait."""
+    nodes = stack.settings.cluster.system_nodes
+    instance = stack.catalogue.types.get(nodes.instance_type)
+    if instance is None or stack.existing:
+        return
+    path, pods = ("cluster", "systemNodes"), system_pods(stack)
+    daemons = daemon_overhead(stack.settings, gpu=False)
+    room = instance.allocatable(nodes.disk_gib * GIB) - daemons
+    # The requests below are ours, and the stack's own values may have lowered them.
+    sure = '"resources"' not in json.dumps(stack.settings.charts.values, default=str)
+    findings = []
+    for unit, each, asked in (
+        ("MiB of memory", room.memory_mib, [pod.memory_mib for pod in pods]),
+        ("millicores", room.cpu_millicores, [pod.cpu_millicores for pod in pods]),
+        ("pod slots", _PODS_PER_NODE - daemons.pods, [pod.pods for pod in pods]),
+    ):
+        total, largest = sum(asked), max(asked)
+        if largest > each:
+            message = f"one of the platform's pods asks for {largest} {unit}, and a {instance.name} has {max(each, 0)}"
+            findings.append((0, message, "set a larger `instanceType`, such as r6g.large"))
+            continue
+        # The largest pod may come last, and find just too little left on every node.
+        needed = math.ceil((total - largest) / (each - largest + 1)) or 1
+        if nodes.count < needed:
+            message = (
+                f"the platform's pods, with a history server for each of {len(stack.settings.teams)} teams, ask for "
+                f"{total} {unit}, and {nodes.count} {instance.name} nodes have {each * nodes.count}"
+            )
+            overflows = total > each * nodes.count
+            message += "" if overflows else ": they fit only if they are scheduled in a lucky order"
+            findings.append((int(not overflows), message, f"set `count: {needed}`, or a larger `instanceType`"))
+    if findings:
+        lucky, message, fix = min(findings, key=lambda finding: finding[0])
+        yield Problem(path, "system-nodes", message, fix, "error" if sure and not lucky else "warning")

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from sparkeks.base import names
 from sparkeks.base.findings import closest, one_of
+from sparkeks.base.rules import rule
 from sparkeks.base.sizes import quantity_mib
 from sparkeks.model.catalogue import Catalogue, InstanceType
 from sparkeks.model.pools import MIG_PROFILES, PoolSpec
 from sparkeks.model.problem import Problem
-from sparkeks.model.rules.reservations import check_reservations
+from sparkeks.model.rules import pool_check
 from sparkeks.model.settings import Settings
 from sparkeks.model.stack import select_types, warm_nodes
 
@@ -17,17 +18,9 @@ _RESERVED_LABEL = re.compile(r"((.*\.)?(kubernetes\.io|k8s\.io|karpenter\.sh|k8s
 _NEEDS_NEWER_DRIVER = {"g7"}
 
 
-def check_pool(name: str, spec: PoolSpec, settings: Settings, catalogue: Catalogue) -> Iterator[Problem]:
-    if not re.fullmatch(r"[a-z]([a-z0-9-]{0,28}[a-z0-9])?", name) or name == names.SYSTEM_CLASS:
-        fix = "rename the file: up to 30 lower-case letters, digits and hyphens, and not `system`"
-        yield Problem((), "pool-name", f"`{name}` is not a valid pool name", fix)
-    for index, family in enumerate(spec.families):
-        yield from _family(("families", index), family, spec, catalogue)
-    if any(family in catalogue.families for family in spec.families):
-        yield from _sizes(spec, settings, catalogue)
-    yield from _class(spec)
-    yield from _time_slices(spec, settings)
-    yield from check_reservations(spec, settings, select_types(catalogue, spec.families, spec.sizes))
+@rule("reserved-label", "A label's key is reserved")
+@pool_check
+def _taints_and_labels(spec: PoolSpec, settings: Settings, catalogue: Catalogue) -> Iterator[Problem]:
     taints = [(taint.key, taint.effect) for taint in spec.taints]
     for index, (key, effect) in enumerate(taints):
         if (key, effect) in taints[:index]:
@@ -38,19 +31,31 @@ def check_pool(name: str, spec: PoolSpec, settings: Settings, catalogue: Catalog
             yield Problem(("labels", key), "reserved-label", f"a pool may not set the label `{key}`", fix)
 
 
+@pool_check
+def _families(spec: PoolSpec, settings: Settings, catalogue: Catalogue) -> Iterator[Problem]:
+    for index, family in enumerate(spec.families):
+        yield from _family(("families", index), family, spec, catalogue)
+
+
+@rule("unknown-family", "The instance family does not exist")
+@rule("no-nvme", "The pool asks for NVMe storage, but a family has no NVMe disk")
+@rule("gpu-driver", "A family needs a newer NVIDIA driver than the AMI has")
+@rule("no-mig", "A family does not support MIG")
+@rule("mig-profile", "The MIG profile is missing, or a family does not support it")
+@rule("gpu-in-cpu-pool", "A CPU pool has GPU instances or a GPU limit")
 def _family(path: tuple[str, int], family: str, spec: PoolSpec, catalogue: Catalogue) -> Iterator[Problem]:
     if family not in catalogue.families:
         if family in catalogue.types:
             fix = f"write {catalogue.types[family].family} here, and {catalogue.types[family].size} under `sizes`"
         else:
             meant = closest(family, catalogue.families)
-            fix = f"did you mean {meant}? " * bool(meant) + "`sparkeks catalogue` fetches new families"
+            fix = (f"did you mean {meant}? " if meant else "") + "`sparkeks catalogue` fetches new families"
         yield Problem(path, "unknown-family", f"there is no instance family {family}", fix)
         return
     sample = catalogue.families[family][0]
     if spec.storage == "nvme" and not sample.nvme_gb:
         siblings = _siblings_with_nvme(sample, catalogue)
-        fix = f"use {one_of(siblings)}, or " * bool(siblings) + "set `storage: ebs`"
+        fix = f"use {one_of(siblings)}, or set `storage: ebs`" if siblings else "set `storage: ebs`"
         yield Problem(path, "no-nvme", f"family {family} has no NVMe disk, but this pool asks for RAID0", fix)
     if spec.node_class in names.GPU_CLASSES:
         if not sample.gpus:
@@ -69,7 +74,7 @@ def _family(path: tuple[str, int], family: str, spec: PoolSpec, catalogue: Catal
 
 
 def _siblings_with_nvme(sample: InstanceType, catalogue: Catalogue) -> list[str]:
-    """The same category and processor maker, of the nearest generation."""
+    """Return the families with NVMe of the same category and processor maker, and of the nearest generation."""
     distance = {
         family: abs(int(first.generation or 0) - int(sample.generation or 0))
         for family, (first, *_) in catalogue.families.items()
@@ -79,8 +84,15 @@ def _siblings_with_nvme(sample: InstanceType, catalogue: Catalogue) -> list[str]
     return [family for family in nearest if len(family) == min(map(len, nearest))]
 
 
+@rule("unknown-size", "None of the pool's families has that size")
+@rule("no-group-sizes", "The stack uses Cluster Autoscaler, but the pool lists no sizes")
+@rule("limit-too-low", "The limits are smaller than the pool's smallest node")
+@rule("ami", "A pool with its own AMI has instance types of two architectures")
+@pool_check
 def _sizes(spec: PoolSpec, settings: Settings, catalogue: Catalogue) -> Iterator[Problem]:
     known = list(dict.fromkeys(i.size for family in spec.families for i in catalogue.families.get(family, ())))
+    if not known:
+        return  # no family exists, which is reported
     for key, sizes in (("sizes", spec.sizes), ("groupSizes", spec.group_sizes)):
         for index, size in enumerate(sizes):
             if size not in known:
@@ -111,10 +123,11 @@ def _sizes(spec: PoolSpec, settings: Settings, catalogue: Catalogue) -> Iterator
 
 
 def _gpus(instance: InstanceType, spec: PoolSpec) -> int:
-    """As `Pool.gpus`, for a file whose MIG profile may still be wrong."""
+    """Count as `Pool.gpus` does, but for a file whose MIG profile may still be wrong."""
     return instance.gpus * MIG_PROFILES.get(instance.family, {}).get(spec.mig or "", spec.time_slices or 1)
 
 
+@rule("warm", "A pool's warm nodes do not match its instance types, exceed its limits, or cannot run the image")
 def _warm(
     spec: PoolSpec, types: Sequence[InstanceType], memory_mib: int | None, settings: Settings
 ) -> Iterator[Problem]:
@@ -134,7 +147,10 @@ def _warm(
         yield Problem(("warm",), "warm", message, f"remove `warm`, or add {instance.arch} to image.architectures")
 
 
-def _class(spec: PoolSpec) -> Iterator[Problem]:
+@rule("mig-class", "A pool with a MIG profile is not of the class `mig`")
+@rule("spot-driver", "The driver pool allows Spot instances")
+@pool_check
+def _class(spec: PoolSpec, settings: Settings, catalogue: Catalogue) -> Iterator[Problem]:
     if spec.node_class == "mig" and not spec.mig:
         yield Problem(("class",), "mig-profile", "a pool of class mig must set its MIG profile", "add `mig: 1g.24gb`")
     if spec.mig and spec.node_class != "mig":
@@ -148,7 +164,8 @@ def _class(spec: PoolSpec) -> Iterator[Problem]:
         yield Problem(("limits", "gpus"), "gpu-in-cpu-pool", message, "remove `gpus`")
 
 
-def _time_slices(spec: PoolSpec, settings: Settings) -> Iterator[Problem]:
+@pool_check
+def _time_slices(spec: PoolSpec, settings: Settings, catalogue: Catalogue) -> Iterator[Problem]:
     at = ("timeSlices",)
     if not spec.time_slices:
         if spec.node_class == names.SHARED_GPU_CLASS:

@@ -1,19 +1,24 @@
 """Rules for a pool's capacity reservations: as its file describes them, and as EC2 does."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from sparkeks.model.catalogue import InstanceType
+from sparkeks.base.rules import rule
+from sparkeks.model.catalogue import Catalogue
 from sparkeks.model.platform import Reservation
 from sparkeks.model.pools import PoolSpec
 from sparkeks.model.problem import Problem
+from sparkeks.model.rules import pool_check
 from sparkeks.model.settings import Settings
+from sparkeks.model.stack import select_types
 
 _OVER = ("expired", "cancelled", "failed", "payment-failed", "unsupported")
 
 
-def check_reservations(spec: PoolSpec, settings: Settings, types: Sequence[InstanceType]) -> Iterator[Problem]:
+@rule("reservation", "A capacity reservation ends soon, has ended, or does not fit its pool or the stack's zones")
+@pool_check
+def check_reservations(spec: PoolSpec, settings: Settings, catalogue: Catalogue) -> Iterator[Problem]:
     if "reserved" in spec.capacity and not spec.reservations:
         message = "the pool has no reservation to launch nodes from"
         yield Problem(("capacity",), "reservation", message, "list the reservation IDs under `reservations`")
@@ -26,11 +31,12 @@ def check_reservations(spec: PoolSpec, settings: Settings, types: Sequence[Insta
         yield Problem(("reservations",), "reservation", message, fix)
         return
     network, ids = settings.network, [each.id for each in spec.reservations]
+    types = [instance.name for instance in select_types(catalogue, spec.families, spec.sizes)]
     zones = () if isinstance(network.zones, int) else network.zones
     for index, each in enumerate(spec.reservations):
         if each.id in ids[:index]:
             yield Problem(("reservations", index), "reservation", f"{each.id} is listed twice", "remove one")
-        for problem in unusable(Reservation(**each.model_dump()), [i.name for i in types], zones):
+        for problem in unusable(Reservation(**each.model_dump()), types, zones):
             yield Problem(("reservations", index), "reservation", problem.message, problem.fix, problem.severity)
 
 
@@ -55,7 +61,7 @@ def unusable(reservation: Reservation, types: Collection[str], zones: Collection
 
 
 def from_ec2(item: Mapping[str, Any]) -> Reservation:
-    """From an item of DescribeCapacityReservations. One that is over has the count 0."""
+    """Read an item of DescribeCapacityReservations. A reservation that is over has the count 0."""
     # A block that has not begun holds no instances yet, and a tag says how many it will.
     tags = {tag["Key"]: tag["Value"] for tag in item.get("Tags", ())}
     count = item["TotalInstanceCount"] or int(tags.get("aws:ec2capacityreservation:incrementalRequestedQuantity", 0))

@@ -1,32 +1,23 @@
-"""Rules that span the keys of a stack file, or the stack and its pools. A rule is one function in a list below."""
+"""Rules that span the keys of a stack file, or the stack and its pools."""
 
 import itertools
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from ipaddress import IPv4Network
 
 from sparkeks.base import names
 from sparkeks.base.findings import closest
+from sparkeks.base.rules import rule
 from sparkeks.base.sizes import Resources
 from sparkeks.base.yamlfile import KeyPath
 from sparkeks.model import pins
-from sparkeks.model.aws.node_groups import check_group_count, check_group_labels
 from sparkeks.model.aws.user_data import MOST_BYTES, pool_user_data, system_user_data
 from sparkeks.model.deferred import is_deferred
-from sparkeks.model.guarantees import check_guarantees, pool_capacity
-from sparkeks.model.kubernetes.release import check_mirror
-from sparkeks.model.kubernetes.system import check_system_nodes
+from sparkeks.model.guarantees import CLASSES, class_size, pool_capacity
 from sparkeks.model.problem import Problem
-from sparkeks.model.rules.account import check_account
-from sparkeks.model.rules.charts import check_charts
-from sparkeks.model.rules.existing_cluster import check_existing
-from sparkeks.model.rules.images import check_image
-from sparkeks.model.rules.limits import check_config_maps, check_limits
-from sparkeks.model.rules.permissions import check_permissions
+from sparkeks.model.rules import stack_and_pools_check, stack_check
 from sparkeks.model.stack import Stack
-
-Check = Callable[[Stack], Iterator[Problem]]
 
 _PRIVATE = tuple(map(IPv4Network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")))
 _SHARED = IPv4Network("100.64.0.0/10")
@@ -35,18 +26,17 @@ _SECURITY_GROUP_RULES = 60  # the default quota
 _PREFIX_SIZE = 16  # the CNI takes a whole /28 for each node
 
 
-def check_stack(stack: Stack, *, with_pools: bool = True) -> Iterator[Problem]:
-    """`with_pools` is off while a pool file has errors, since the pools that remain would mislead."""
-    for rule in (*_SETTINGS_RULES, *(_POOL_RULES if with_pools else ())):
-        yield from rule(stack)
-
-
+@rule("cluster-name", "The cluster name is not valid")
+@stack_check
 def _cluster_name(stack: Stack) -> Iterator[Problem]:
     if not re.fullmatch(r"[a-z][a-z0-9-]{0,39}", stack.cluster_name):
         fix = "set `sparkeks:name` to up to 40 lower-case letters, digits and hyphens, starting with a letter"
         yield Problem(("name",), "cluster-name", f"`{stack.cluster_name}` is not a valid cluster name", fix)
 
 
+@rule("range", "AWS does not allow a CIDR range")
+@rule("overlap", "Two CIDR ranges overlap")
+@stack_check
 def _ranges(stack: Stack) -> Iterator[Problem]:
     if stack.existing:
         return
@@ -74,14 +64,11 @@ def _ranges(stack: Stack) -> Iterator[Problem]:
         message = (
             f"AWS cannot add {nodes} to a VPC whose primary range, {first}, is in a different private address block"
         )
-        yield Problem(
-            ("network", "nodeCidr"),
-            "range",
-            message,
-            f"choose a range within {_SHARED}, or within the same block as the primary range",
-        )
+        fix = f"choose a range within {_SHARED}, or within the same block as the primary range"
+        yield Problem(("network", "nodeCidr"), "range", message, fix)
 
 
+@stack_check
 def _zones(stack: Stack) -> Iterator[Problem]:
     zones = stack.settings.network.zones
     for index, zone in enumerate(() if isinstance(zones, int) else zones):
@@ -90,6 +77,8 @@ def _zones(stack: Stack) -> Iterator[Problem]:
             yield Problem(("network", "zones", index), "zone", message, f"write it like {stack.region}a")
 
 
+@rule("ingress", "A public ingress has no public subnets")
+@stack_check
 def _existing_vpc(stack: Stack) -> Iterator[Problem]:
     network, ingress = stack.settings.network, stack.settings.ingress
     if not network.existing_vpc:
@@ -115,6 +104,10 @@ def _existing_vpc(stack: Stack) -> Iterator[Problem]:
         yield Problem(("network", "existingVpc"), "ingress", message, "list them under `publicSubnets`")
 
 
+@rule("floating-ami", "The AMI release is not pinned")
+@rule("version", "The Kubernetes version is too old, or newer than the charts support")
+@rule("private-api", "The Kubernetes API is private, so Pulumi must run where it can reach the VPC")
+@stack_check
 def _cluster(stack: Stack) -> Iterator[Problem]:
     cluster = stack.settings.cluster
     if cluster.ami_release == "latest":
@@ -139,6 +132,8 @@ def _cluster(stack: Stack) -> Iterator[Problem]:
             yield Problem(("cluster", "allowedCidrs", index), "range", message, fix)
 
 
+@rule("unknown-instance-type", "The system nodes' instance type does not exist")
+@stack_check
 def _system_nodes(stack: Stack) -> Iterator[Problem]:
     name, path = stack.settings.cluster.system_nodes.instance_type, ("cluster", "systemNodes", "instanceType")
     instance = stack.catalogue.types.get(name)
@@ -154,14 +149,12 @@ def _system_nodes(stack: Stack) -> Iterator[Problem]:
             f"the history servers run on {name}, which is {instance.arch}, "
             "but the CPU image is not built for that architecture"
         )
-        yield Problem(
-            path,
-            "architecture",
-            message,
-            "choose another instance type, or add the architecture to `image.architectures`",
-        )
+        fix = "choose another instance type, or add the architecture to `image.architectures`"
+        yield Problem(path, "architecture", message, fix)
 
 
+@rule("user-data", "A node's user data is larger than EC2 allows")
+@stack_and_pools_check
 def _user_data(stack: Stack) -> Iterator[Problem]:
     for pool in stack.pools:
         if len((pool_user_data(pool, stack.settings.cluster.ami_release) or "").encode()) > MOST_BYTES:
@@ -170,11 +163,13 @@ def _user_data(stack: Stack) -> Iterator[Problem]:
 
 def _too_much_user_data(path: KeyPath, nodes: str) -> Problem:
     message = f"with the parts that sparkeks and EKS add, the user data of {nodes} exceeds EC2's limit of 16 KiB"
-    return Problem(
-        path, "user-data", message, "use a short script that downloads the rest, or build it into your own `ami`"
-    )
+    fix = "use a short script that downloads the rest, or build it into your own `ami`"
+    return Problem(path, "user-data", message, fix)
 
 
+@rule("no-teams", "The stack has no team")
+@rule("team-name", "A team's name is reserved for the platform")
+@stack_check
 def _teams(stack: Stack) -> Iterator[Problem]:
     if not stack.settings.teams:
         fix = "add `sparkeks:teams: {spark-team-a: {quota: {cpu: 256, memory: 2Ti}}}`"
@@ -189,6 +184,8 @@ def _teams(stack: Stack) -> Iterator[Problem]:
             yield Problem(("teams", name), "team-name", message, f"rename the team, for example to team-{name}")
 
 
+@rule("unused", "A setting has no effect because of another setting")
+@stack_check
 def _features(stack: Stack) -> Iterator[Problem]:
     settings = stack.settings
     if settings.monitoring.managed_prometheus and not settings.monitoring.enabled:
@@ -199,6 +196,8 @@ def _features(stack: Stack) -> Iterator[Problem]:
         yield Problem(("alerts", "snsTopic"), "unused", message, "enable monitoring, or remove the topic")
 
 
+@rule("public-ingress", "A public ingress has no certificate or no allow-list")
+@stack_check
 def _public_ingress(stack: Stack) -> Iterator[Problem]:
     ingress = stack.settings.ingress
     if ingress and len(set(ingress.allowed_cidrs)) > _SECURITY_GROUP_RULES:
@@ -217,6 +216,7 @@ def _public_ingress(stack: Stack) -> Iterator[Problem]:
         yield Problem(("ingress", "allowedCidrs"), "public-ingress", message, "list your ranges in `allowedCidrs`")
 
 
+@stack_and_pools_check
 def _classes(stack: Stack) -> Iterator[Problem]:
     classes = {pool.node_class for pool in stack.pools}
     if "driver" not in classes:
@@ -225,6 +225,8 @@ def _classes(stack: Stack) -> Iterator[Problem]:
         yield Problem(("pools",), "no-pool", "no pool can run executors", "add a pool of class memory to nodepools/")
 
 
+@rule("quota", "A team's quota exceeds the pools' limits")
+@stack_and_pools_check
 def _quotas(stack: Stack) -> Iterator[Problem]:
     pools = sum(map(pool_capacity, stack.pools), Resources())
     for team in stack.teams if stack.pools else ():
@@ -241,6 +243,8 @@ def _quotas(stack: Stack) -> Iterator[Problem]:
                 yield Problem(("teams", team.name, "quota", key), "quota", message, fix, "warning")
 
 
+@rule("addresses", "The node subnets are too small for the pools' limits")
+@stack_and_pools_check
 def _addresses(stack: Stack) -> Iterator[Problem]:
     """With prefix delegation a subnet runs out of whole prefixes long before it runs out of addresses."""
     network = stack.settings.network
@@ -257,32 +261,20 @@ def _addresses(stack: Stack) -> Iterator[Problem]:
         yield Problem(("network", "nodeCidr"), "addresses", message, "use a /16, or lower the pools' limits")
 
 
-_SETTINGS_RULES: tuple[Check, ...] = (
-    _cluster_name,
-    _ranges,
-    _zones,
-    _existing_vpc,
-    _cluster,
-    _system_nodes,
-    check_system_nodes,
-    check_mirror,
-    _teams,
-    check_permissions,
-    check_limits,
-    _features,
-    check_charts,
-    check_account,
-    check_existing,
-    _public_ingress,
-)
-_POOL_RULES: tuple[Check, ...] = (
-    _classes,
-    _user_data,
-    check_group_count,
-    check_group_labels,
-    _quotas,
-    check_guarantees,
-    _addresses,
-    check_image,
-    check_config_maps,
-)
+@rule("guaranteed", "A team's guarantee exceeds its quota, or all guarantees exceed the pools' limits")
+@stack_and_pools_check
+def check_guarantees(stack: Stack) -> Iterator[Problem]:
+    for key, classes in CLASSES.items():
+        unit = "GPUs" if key == "gpus" else "vCPUs"
+        largest, total = max(class_size(stack, node_class, key) for node_class in classes), 0
+        for name, team in stack.settings.teams.items():
+            path = ("teams", name, "guaranteed", key)
+            asked, quota = getattr(team.guaranteed, key), getattr(team.quota, key)
+            total += asked
+            if asked > quota:
+                message = f"{name} is guaranteed {asked} {unit}, but its quota is {quota}"
+                yield Problem(path, "guaranteed", message, "lower the guarantee, or raise the quota")
+            elif asked and total > largest:
+                message = f"the guarantees add up to {total} {unit}, but the largest class of pools has {largest}"
+                fix = "lower them, or raise the pools' limits; until then the guarantees are scaled down proportionally"
+                yield Problem(path, "guaranteed", message, fix, "warning")

@@ -12,7 +12,7 @@ from moto.server import ThreadedMotoServer
 from sparkeks.model.aws.iam import Scope
 from sparkeks.model.kubernetes import monitoring
 from sparkeks.model.kubernetes.common import merge
-from sparkeks.model.rules.stack import check_stack
+from sparkeks.model.rules import check_stack
 from sparkeks.sandbox.process import wait_until
 from tests.components.graph import allows, statements
 from tests.model.kubernetes.support import changed, free_port, program, running

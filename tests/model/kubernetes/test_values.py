@@ -15,7 +15,7 @@ from sparkeks.model.kubernetes.common import merge
 from sparkeks.model.kubernetes.gpus import device_plugin_values
 from sparkeks.model.kubernetes.monitors import pod_monitors
 from sparkeks.model.kubernetes.release import Source, final_values, source
-from sparkeks.model.rules.stack import check_stack
+from sparkeks.model.rules import check_stack
 from tests.model.kubernetes.support import PUBLIC, changed, leaves, read_yaml, values_by_chart
 
 # Keys that a chart reads although its values.yaml has no default for them. test_real_charts renders each.
