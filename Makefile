@@ -3,16 +3,26 @@ BIN := .venv/bin
 
 .PHONY: setup demo test e2e e2e-full real-account lint format generated requirements
 
+# uv does not read pip's settings, where a company's index is usually named.
+INSTALL = UV_INDEX_URL="$${UV_INDEX_URL:-$${PIP_INDEX_URL:-$$($(BIN)/pip config get global.index-url 2>/dev/null)}}" \
+	$(BIN)/uv pip install --quiet --python .venv
+
 setup: .venv/.ready
 
-.venv/.ready: pyproject.toml requirements.txt requirements-dev.txt
+.venv/.installed: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "sparkeks needs Python 3.11 or later: make PYTHON=python3.12")'
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	@echo "Installing into .venv, which takes a few minutes the first time"
-	$(BIN)/pip install --quiet -r requirements-dev.txt -e .
+	@echo "Installing sparkeks into .venv"
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --constraint requirements.txt uv
+	@$(INSTALL) --requirement requirements.txt --editable .
 	@touch $@
 
-demo: setup
+.venv/.ready: .venv/.installed requirements-dev.txt
+	@echo "Installing the development tools into .venv"
+	@$(INSTALL) --requirement requirements-dev.txt
+	@touch $@
+
+demo: .venv/.installed
 	$(BIN)/sparkeks sandbox demo
 
 test: setup

@@ -6,7 +6,9 @@ from typing import Annotated
 
 import typer
 
+from sparkeks.base.findings import one_of
 from sparkeks.cli.common import project_folder
+from sparkeks.model.runtime import RUNTIMES, line_of
 from sparkeks.sandbox.instance import DEFAULT_NAME, NAME_VARIABLE, Instance
 
 app = typer.Typer(help="Run the blueprint on a local AWS and Kubernetes.", no_args_is_help=True)
@@ -37,6 +39,10 @@ def up(
     name: Name = DEFAULT_NAME,
     charts: Charts = None,
     crds: Crds = None,
+    spark: Annotated[
+        list[str] | None,
+        typer.Option(metavar="VERSION", help="Install this Spark; repeat it. Default: those in the project's stacks."),
+    ] = None,
     rapids: Annotated[bool, typer.Option("--rapids", help="Put the 1 GB RAPIDS plugin in the GPU image.")] = False,
     gpu_package: Annotated[
         list[str] | None,
@@ -44,10 +50,21 @@ def up(
     ] = None,
 ) -> None:
     """Install what the sandbox needs, and start it with an empty AWS account."""
-    from sparkeks.sandbox import lifecycle
+    from sparkeks.sandbox import lifecycle, stacks, tools
 
-    instance = Instance(name)
-    lifecycle.up(instance, lifecycle.Options(charts, crds, rapids, tuple(gpu_package or ())), typer.echo)
+    for version in spark or ():
+        if line_of(version) not in RUNTIMES:
+            message = f"there is no runtime for Spark `{version}`; use {one_of(RUNTIMES)}"
+            raise typer.BadParameter(message, param_hint="--spark")
+    instance, lines = Instance(name), [line_of(version) for version in spark or ()]
+    if not lines and not instance.daemon.running():
+        project = project_folder()
+        lines = [line for stack in stacks.stack_files(project) for line in stacks.runtimes_of(project, stack)]
+    runtimes = tuple(dict.fromkeys(lines or instance.runtimes or tools.DEFAULT_RUNTIMES))
+    options = lifecycle.Options(
+        charts=charts, crds=crds, rapids=rapids, gpu_packages=tuple(gpu_package or ()), runtimes=runtimes
+    )
+    lifecycle.up(instance, options, typer.echo)
     typer.echo(lifecycle.parts(instance))
     option = "" if name == DEFAULT_NAME else f" --name {name}"
     typer.echo(f"The sandbox is running. Next: sparkeks sandbox run{option} -- pulumi up")
@@ -77,4 +94,4 @@ def demo(charts: Charts = None, crds: Crds = None) -> None:
     """Deploy the dev stack in a new sandbox, run Pi in real pods, and destroy it all."""
     from sparkeks.sandbox import demo, lifecycle
 
-    demo.run(project_folder(), lifecycle.Options(charts, crds), lambda text: typer.secho(text, bold=True))
+    demo.run(project_folder(), lifecycle.Options(charts=charts, crds=crds), lambda text: typer.secho(text, bold=True))

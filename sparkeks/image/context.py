@@ -1,28 +1,30 @@
 """What goes into one runtime's images: Docker's build context."""
 
-import subprocess
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
 from sparkeks import features
+from sparkeks.base.commands import call
 from sparkeks.image import maven
 from sparkeks.model import image, pins
 from sparkeks.model.image_python import requirements, without
 from sparkeks.model.runtime import Jar, Runtime, connectors, packages_for
 from sparkeks.model.settings import ImageSettings
+from sparkeks.toolchain import java
 
 GPU_REQUIREMENTS = "gpu-requirements.txt"
 
 
 def tpcds_queries(runtime: Runtime) -> Jar:
-    """For the TPC-DS example. Only the texts: on the class path this jar would register Spark's test data sources."""
+    """Return the TPC-DS example's queries. Their jar is unpacked, since it would register Spark's test data sources."""
     version = runtime.libraries["spark-hadoop-cloud"]
     return Jar("org.apache.spark", f"spark-sql_{runtime.scala}", version, "tests", unpack="tpcds/*.sql")
 
 
 def jars(runtime: Runtime, target: Literal["cpu", "gpu"]) -> list[Jar]:
-    """What that image adds: the CPU image to Spark's own, and the GPU image to the CPU image."""
+    """Return the jars that the CPU image adds to Spark's own, or that the GPU image adds to the CPU image."""
     return [*features.jars(runtime, target), *([tpcds_queries(runtime)] if target == "cpu" else [])]
 
 
@@ -40,8 +42,8 @@ def layout_sources() -> dict[str, str]:
 
 
 def compile_classes(spark_jars: Path, our_jars: Path, folder: Path) -> None:
-    """On this machine, as the Dockerfile does."""
-    subprocess.run(["bash", image.JAVA_SOURCE / "compile.sh", spark_jars, our_jars, folder], check=True)
+    """Compile the image's classes on this machine, with the script that the Dockerfile runs."""
+    call(["bash", image.JAVA_SOURCE / "compile.sh", spark_jars, our_jars, folder], env=os.environ | java.variables())
 
 
 def bases(settings: ImageSettings, runtime: Runtime) -> dict[str, str]:
@@ -50,7 +52,7 @@ def bases(settings: ImageSettings, runtime: Runtime) -> dict[str, str]:
 
 
 def context(settings: ImageSettings, runtime: Runtime) -> dict[str, str]:
-    """Each file's text by its path."""
+    """Return the text of each file in the build context, by its path."""
     dockerfile = (image.SOURCE / "Dockerfile").read_text(encoding="utf-8")
     arguments = bases(settings, runtime) | {"CONNECTORS": image.class_path(connectors(runtime, settings.jars))}
     for argument, value in arguments.items():

@@ -1,15 +1,20 @@
 """Gets jars through Maven, so that the user's mirror and proxy settings apply."""
 
+import os
 import re
 import subprocess
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
+from urllib.request import getproxies
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from sparkeks.base.cache import cache_folder
 from sparkeks.base.findings import UserError
 from sparkeks.model.image import CONNECTORS_FOLDER
 from sparkeks.model.runtime import Jar
+from sparkeks.toolchain import java
 
 # This release takes a jar without reading its parent POM, which not every mirror serves.
 _DEPENDENCY_PLUGIN = "2.8"
@@ -52,7 +57,7 @@ def _text(project: Element) -> str:
 
 
 def package_pom(package: str) -> str:
-    """A project whose default goal puts a package, with its dependencies, in a connector's folder under `jars.dir`."""
+    """Return a POM whose default goal puts a package and its dependencies in a connector's folder in `jars.dir`."""
     project, (group, artifact, version), goal = _project(), package.split(":"), "copy-dependencies"
     dependency = _add(_add(project, "dependencies"), "dependency", groupId=group, artifactId=artifact, version=version)
     exclusions = _add(dependency, "exclusions")
@@ -64,7 +69,7 @@ def package_pom(package: str) -> str:
 
 
 def pom(jars: Iterable[Jar], architecture: str = "amd64") -> str:
-    """A project whose default goal puts those jars in the folder `jars.dir`."""
+    """Return a POM whose default goal puts those jars in the folder `jars.dir`."""
     project = _project()
     goals: dict[str, list[Jar]] = {}
     for jar in jars:
@@ -83,14 +88,32 @@ def fetch(jars: Sequence[Jar], folder: Path, architecture: str = "amd64") -> Non
     run(pom(jars, architecture), folder)
 
 
+def proxy_properties() -> dict[str, str]:
+    """Translate HTTPS_PROXY and NO_PROXY, which Maven does not read. A proxy in the user's settings.xml wins."""
+    proxies = getproxies()
+    if not (address := proxies.get("https")):
+        return {}
+    proxy = urlsplit(address if "://" in address else f"//{address}")
+    direct = [f"*{host}" for host in re.findall(r"[^\s,]+", proxies.get("no", ""))]
+    return {
+        "aether.connector.http.useSystemProperties": "true",
+        "https.proxyHost": proxy.hostname or "",
+        "https.proxyPort": str(proxy.port or 80),
+        "http.nonProxyHosts": "|".join(direct),
+    }
+
+
 def run(project: str, folder: Path) -> None:
     # Maven writes beside the file that it reads.
     with TemporaryDirectory() as scratch:
         file = Path(scratch, "pom.xml")
         file.write_text(project, encoding="utf-8")
-        command = ["mvn", "--batch-mode", "--quiet", "--file", str(file), f"-Djars.dir={folder.absolute()}"]
-        done = subprocess.run(command, capture_output=True, text=True)
+        properties = {"jars.dir": folder.absolute(), "maven.repo.local": cache_folder() / "maven", **proxy_properties()}
+        options = ["--batch-mode", "--quiet", *(f"-D{name}={value}" for name, value in properties.items())]
+        # Maven is done too soon to gain from the optimising compiler.
+        env = {"MAVEN_OPTS": "-XX:TieredStopAtLevel=1", **os.environ, **java.variables()}
+        done = subprocess.run([java.maven(), *options, "--file", file], env=env, capture_output=True, text=True)
     if done.returncode:
         cause = re.search(r"\[ERROR\] (.+)", done.stdout)
         message = f"Maven could not fetch the jars: {cause[1] if cause else done.stderr.strip()}"
-        raise UserError(message, "check Maven's network settings", code="maven")
+        raise UserError(message, "check your network, and the mirror and proxy in ~/.m2/settings.xml", code="maven")

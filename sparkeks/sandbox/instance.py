@@ -4,13 +4,15 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from sparkeks.base.cache import CACHE_VARIABLE, cache_folder
+from sparkeks.base.commands import Command
 from sparkeks.base.findings import UserError
 from sparkeks.model.runtime import RUNTIMES
-from sparkeks.sandbox.process import Command, Daemon
+from sparkeks.sandbox.process import Daemon
 
 NAME_VARIABLE = "SPARKEKS_SANDBOX"
 DEFAULT_NAME = "default"
@@ -42,7 +44,7 @@ class Instance:
 
     @classmethod
     def current(cls) -> "Instance":
-        """The sandbox that this process runs in."""
+        """Return the sandbox that this process runs in."""
         return cls(os.environ[NAME_VARIABLE])
 
     @property
@@ -59,7 +61,7 @@ class Instance:
 
     @property
     def python(self) -> Path:
-        """An interpreter that has both sparkeks and the emulator."""
+        """Return an interpreter that has both sparkeks and the emulator."""
         return self.folder / "venv/bin/python"
 
     @property
@@ -75,6 +77,18 @@ class Instance:
         """Return the lines of Spark that this sandbox was started with, newest first."""
         return [line for line in RUNTIMES if self.tool(f"spark-{line}").exists()]
 
+    def missing_runtimes(self, wanted: Iterable[str]) -> str | None:
+        """Return a message that says how to get those lines of Spark, if this sandbox lacks any."""
+        missing = sorted(set(wanted) - set(self.runtimes))
+        if not missing:
+            return None
+        name = "" if self.name == DEFAULT_NAME else f" --name {self.name}"
+        flags = "".join(f" --spark {line}" for line in (*self.runtimes, *missing))
+        return (
+            f"this sandbox was started without Spark {' and '.join(missing)}; outside it, run"
+            f" `sparkeks sandbox down{name}` and then `sparkeks sandbox up{name}{flags}`"
+        )
+
     def tool(self, name: str) -> Path:
         return (self.folder / "tools" / name).resolve()
 
@@ -82,15 +96,17 @@ class Instance:
         return next(self.tool(tool).glob("lib/python3.??/site-packages"))
 
     def environment(self) -> dict[str, str]:
-        """The caller's environment without its credentials, clusters and proxies, and with the sandbox's."""
+        """Return the caller's environment without its credentials, clusters and proxies, and with the sandbox's."""
         path = [self.folder / "bin", self.tool("conda") / "bin", self.tool("debian") / "usr/bin"]
-        path.append(Path(sys.executable).parent)
+        java_home = self.tool("jdk") / "lib/jvm"
+        path += [java_home / "bin", Path(sys.executable).parent]
         return {
             **{key: value for key, value in os.environ.items() if not _USERS_OWN.fullmatch(key)},
             NAME_VARIABLE: self.name,
             CACHE_VARIABLE: str(cache_folder()),
             "HOME": str(self.folder / "home"),
             "PATH": os.pathsep.join([*map(str, path), os.environ.get("PATH", os.defpath)]),
+            "JAVA_HOME": str(java_home),
             "KUBECONFIG": str(self.kubeconfig),
             "AWS_ENDPOINT_URL": AWS_URL,
             "AWS_ACCESS_KEY_ID": "sandbox",
@@ -109,7 +125,7 @@ class Instance:
         }
 
     def enter(self, command: Command) -> list[str]:
-        """The command line that runs `command` in the sandbox's network. Give it `environment()`."""
+        """Return the command line that runs `command` in the sandbox's network. Give it `environment()`."""
         if not self.daemon.running():
             raise UserError(f"sandbox {self.name} is not running", f"run `sparkeks sandbox up --name {self.name}`")
         return ["nsenter", f"--net=/proc/{self.daemon.pid}/ns/net", "--", *map(str, command)]

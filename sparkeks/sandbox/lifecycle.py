@@ -11,15 +11,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from sparkeks.base.commands import call
 from sparkeks.base.findings import UserError
 from sparkeks.model import pins
-from sparkeks.model.runtime import RUNTIMES
+from sparkeks.model.runtime import RELEASED_RUNTIME, RUNTIMES
 from sparkeks.sandbox import charts, pki, tools
 from sparkeks.sandbox.cluster import runtime
 from sparkeks.sandbox.instance import API_URL, PASSPHRASE, Instance
-from sparkeks.sandbox.process import call
+from sparkeks.toolchain.tool import Tool
 
-HOST_PROGRAMS = ("bash", "findmnt", "java", "mount", "nsenter", "openssl", "setpriv", "unshare")
+HOST_PROGRAMS = ("apt-get", "bash", "findmnt", "mount", "nsenter", "openssl", "setpriv", "unshare")
 
 
 @dataclass(frozen=True)
@@ -29,20 +30,29 @@ class Options:
     # Real CRDs for the placeholder charts, as `<chart>/crds/*.yaml`.
     crds: Path | None = None
     rapids: bool = False
-    # Stand for `image.gpuPythonPackages`: nothing can be installed from inside the sandbox.
+    # These take the place of `image.gpuPythonPackages`, since nothing can be installed from inside the sandbox.
     gpu_packages: tuple[str, ...] = ()
     # The lines of Spark to install, such as "4.1".
     runtimes: tuple[str, ...] = tools.DEFAULT_RUNTIMES
+    # Making an image's class-data archive takes longer than it saves in a single job.
+    class_archives: bool = True
+
+    def required_tools(self) -> list[Tool]:
+        return tools.required(
+            runtimes=self.runtimes,
+            rapids=self.rapids,
+            gpu_packages=self.gpu_packages,
+            class_archives=self.class_archives,
+        )
 
 
-def obstacle(options: Options) -> str | None:
-    """Why this host cannot run a sandbox."""
+def obstacle() -> str | None:
+    """Return the reason why this host cannot run a sandbox, if there is one."""
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         return f"it needs Linux on x86-64, and this is {platform.system()} on {platform.machine()}"
     if os.geteuid():
         return "it needs root, to give pods their namespaces"
-    missing = [name for name in HOST_PROGRAMS if not shutil.which(name)]
-    if missing := missing + tools.missing_installers(tools.required(rapids=options.rapids)):
+    if missing := [name for name in HOST_PROGRAMS if not shutil.which(name)]:
         return f"it needs {', '.join(missing)} on PATH"
     if not any(Path("/sys/fs/cgroup", name).exists() for name in ("memory", "cgroup.controllers")):
         return "the kubelet needs cgroup v1 or v2 mounted at /sys/fs/cgroup"
@@ -58,13 +68,13 @@ def obstacle(options: Options) -> str | None:
 def up(instance: Instance, options: Options, say: Callable[[str], None]) -> None:
     """Start the sandbox. One that is running keeps its state, and takes the image's current files."""
     if instance.daemon.running():
+        if problem := instance.missing_runtimes(options.runtimes):
+            raise UserError(problem)
         runtime.copy_image_files(instance)
         return
-    if reason := obstacle(options):
+    if reason := obstacle():
         raise UserError(f"the sandbox cannot run here: {reason}")
-    required = tools.required(runtimes=options.runtimes, rapids=options.rapids, gpu_packages=options.gpu_packages)
-    # Pods do not run as root, and must read what is installed.
-    os.umask(0o022)
+    required = options.required_tools()
     tools.install(required, say)
     say("Starting the emulated AWS")
     down(instance)
@@ -92,12 +102,12 @@ def down(instance: Instance) -> None:
 
 
 def parts(instance: Instance) -> str:
-    """Which parts are real, which stand in, and which differ in version."""
+    """Return a text that says which parts are real, which stand in, and which differ in version."""
     return (instance.folder / "parts").read_text()
 
 
 def _create_python(instance: Instance) -> None:
-    """An environment that sees the caller's packages and, after them, the emulator's."""
+    """Create a virtual environment that sees the caller's packages and, after them, the emulator's."""
     venv.create(instance.folder / "venv", symlinks=True)
     folders = [*site.getsitepackages(), str(instance.packages("emulator"))]
     lines = [f"import site; site.addsitedir({folder!r})\n" for folder in folders]
@@ -151,5 +161,8 @@ def _parts(instance: Instance, options: Options, placeholders: list[str]) -> str
         f"Pulumi CLI {tools.PULUMI}, Kubernetes provider {tools.PULUMI_KUBERNETES} and Terraform AWS provider"
         f" {tools.TERRAFORM_AWS}, all older than the SDKs",
     ]
+    if RELEASED_RUNTIME.line not in options.runtimes:
+        submitter = RUNTIMES[instance.runtimes[0]].spark
+        versions.append(f"spark-submit {submitter} in the operator, whose own image has Spark {RELEASED_RUNTIME.line}")
     sections = {"Real": real, "Stood in": stand_ins, "Other versions": versions}
     return "\n".join(f"{title}:" + "".join(f"\n  {line}" for line in lines) for title, lines in sections.items())

@@ -4,8 +4,8 @@ import json
 import secrets
 from pathlib import Path
 
+from sparkeks.base.commands import call
 from sparkeks.sandbox.instance import API_SERVICE_ADDRESS, HOST
-from sparkeks.sandbox.process import call
 
 _NEW_CERTIFICATE = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 365"
 

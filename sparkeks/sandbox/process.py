@@ -1,29 +1,16 @@
-"""Processes: commands that must succeed, and daemons whose whole tree ends with them."""
+"""Daemons whose whole process tree ends with them."""
 
 import os
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from sparkeks.base.commands import Command, last_lines
 from sparkeks.base.findings import UserError
-
-Command = Sequence[str | Path]
-
-
-def call(command: Command, *, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> str:
-    """Return a command's output, or raise with the end of what it printed."""
-    done = subprocess.run(command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    if done.returncode:
-        raise UserError(f"`{' '.join(map(str, command))}` failed:\n{last_lines(done.stdout + done.stderr)}")
-    return done.stdout
-
-
-def last_lines(text: str) -> str:
-    return "\n".join(text.strip().splitlines()[-15:])
 
 
 def wait_until(ready: Callable[[], object], seconds: float, what: str) -> None:

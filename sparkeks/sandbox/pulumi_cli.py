@@ -17,8 +17,9 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 
 from sparkeks.base.findings import UserError
-from sparkeks.model.project import PROJECT_FILE, find_project, project_name, selected_stack, stack_file
+from sparkeks.model.project import PROJECT_FILE, find_project, project_name, selected_stack
 from sparkeks.sandbox.instance import Instance
+from sparkeks.sandbox.stacks import runtimes_of, stack_files
 
 # What Pulumi derives from the sandbox's passphrase, which is no secret. Every copy of a project then reads one state.
 SALT = "v1:q+8Cf37RHHc=:v1:2CLhLBMbo336Iw+l:/xmxSmMV1XoP5+3nJ9FWDh1HqX1Ovw=="
@@ -43,7 +44,7 @@ def _copy_of(source: Path, instance: Instance) -> Path:
 
 
 def private_copy(source: Path, adapt: Callable[[Any, Instance], None], instance: Instance) -> Path:
-    """The copy, with what `pulumi config set` wrote to it, lasts until the user's file changes."""
+    """Return the copy of a file. It keeps what `pulumi config set` writes to it, until the user's file changes."""
     content, copy = source.read_bytes(), _copy_of(source, instance)
     if not copy.exists():
         yaml, text = YAML(), io.StringIO()
@@ -61,13 +62,13 @@ def private_copy(source: Path, adapt: Callable[[Any, Instance], None], instance:
     return copy
 
 
-def _working_folder(arguments: list[str]) -> Path:
+def _flag(arguments: list[str], *names: str) -> str | None:
     words = [part for argument in arguments for part in argument.split("=", 1)]
-    return next((Path(value) for flag, value in pairwise(words) if flag in ("-C", "--cwd")), Path())
+    return next((value for flag, value in pairwise(words) if flag in names), None)
 
 
 def _prepare(instance: Instance, project: Path, stacks: list[str], pulumi: list[str]) -> None:
-    """Each stack file gets its stack, and a project that is new here has `dev` selected."""
+    """Create a stack for each stack file, and select `dev` in a project that is new here."""
     states = instance.folder / "state/.pulumi/stacks" / project_name(project)
     steps = [["init", name, "--no-select"] for name in stacks if not (states / f"{name}.json").exists()]
     seen = instance.folder / "copies" / hashlib.sha256(bytes(project)).hexdigest()
@@ -78,33 +79,31 @@ def _prepare(instance: Instance, project: Path, stacks: list[str], pulumi: list[
     seen.touch()
 
 
-def _stack_files(project: Path) -> list[Path]:
-    pattern = stack_file(project, "*")
-    return sorted(pattern.parent.glob(pattern.name))
-
-
 def _mounted(command: list[str], copies: dict[Path, Path]) -> list[str]:
-    """The command line that runs `command` with each copy in the place of its file."""
+    """Return the command line that runs `command` with each copy in the place of its file."""
     mounts = [str(path) for file, copy in copies.items() for path in (copy, file)]
     return ["unshare", "--mount", "sh", "-c", MOUNT_AND_RUN, "sh", *mounts, "--", *command]
 
 
 def pulumi_command(instance: Instance, arguments: list[str]) -> list[str]:
     pulumi = [str(instance.tool("conda") / "bin/pulumi")]
-    if project := find_project(_working_folder(arguments)):
-        stacks = _stack_files(project)
-        files = {project / PROJECT_FILE: adapt_project, **dict.fromkeys(stacks, adapt_stack)}
+    if project := find_project(Path(_flag(arguments, "-C", "--cwd") or ".")):
+        wanted = runtimes_of(project, _flag(arguments, "-s", "--stack")) if arguments[:1] == ["up"] else []
+        if problem := instance.missing_runtimes(wanted):
+            print(f"warning: some of the stack's pods cannot run, because {problem}", file=sys.stderr)
+        stacks = stack_files(project)
+        files = {project / PROJECT_FILE: adapt_project, **dict.fromkeys(stacks.values(), adapt_stack)}
         pulumi = _mounted(pulumi, {file: private_copy(file, adapt, instance) for file, adapt in files.items()})
         # These come before `pulumi stack init`, which would then find its stack there already.
         if arguments[:2] != ["stack", "init"] and arguments[:1] not in (["login"], ["version"], ["whoami"]):
-            _prepare(instance, project, [stack.stem.removeprefix("Pulumi.") for stack in stacks], pulumi)
+            _prepare(instance, project, list(stacks), pulumi)
     return [*pulumi, *arguments]
 
 
 def sparkeks_command(instance: Instance, command: list[str]) -> list[str]:
     project = find_project()
     try:
-        copies = {file: _copy_of(file, instance) for file in (_stack_files(project) if project else ())}
+        copies = {file: _copy_of(file, instance) for file in (stack_files(project).values() if project else ())}
     except UserError:
         return command  # It will say what is wrong with the project's file.
     return _mounted(command, {file: copy for file, copy in copies.items() if copy.exists()})

@@ -8,8 +8,8 @@ import zipfile
 import pytest
 
 from sparkeks.base.findings import UserError
-from sparkeks.run.packages import indexes
 from sparkeks.run.packages.wheels import Request
+from sparkeks.toolchain import indexes
 from tests.run.trees import commit, write
 
 ARM, X86 = "cp310-cp310-manylinux2014_aarch64", "cp310-cp310-manylinux2014_x86_64"

@@ -3,7 +3,6 @@
 import os
 import platform
 import re
-import shutil
 import subprocess
 import textwrap
 from collections import Counter
@@ -109,8 +108,6 @@ def rapids_jar(say: Callable[[str], None]) -> Path:
     if jar.exists():
         return jar
     fix = f"or put that jar ({_JAR.group}:{_JAR.artifact}:{_JAR.version}) at {jar}"
-    if not shutil.which("mvn"):
-        raise UserError("--explain-gpu needs Maven to fetch the RAPIDS jar", f"install Maven, {fix}", code="no-maven")
     say(f"Fetching RAPIDS {_JAR.version} (1 GB, only the first time) to {folder}")
     folder.mkdir(parents=True, exist_ok=True)
     # Moved into place when whole, so that an interrupted download is not taken for the jar.

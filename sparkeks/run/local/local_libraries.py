@@ -2,8 +2,6 @@
 
 import os
 import shutil
-import subprocess
-import sys
 import sysconfig
 from collections.abc import Callable
 from pathlib import Path
@@ -13,41 +11,44 @@ from filelock import FileLock
 
 from sparkeks import features
 from sparkeks.base.cache import cache_folder, digest
+from sparkeks.base.commands import call
 from sparkeks.base.findings import UserError
 from sparkeks.image import maven
 from sparkeks.image.context import java_sources
 from sparkeks.model import image
-from sparkeks.model.runtime import Runtime
+from sparkeks.model.runtime import LATEST_RUNTIME, Runtime
 from sparkeks.run.packages.wheels import Request
 from sparkeks.spec import requirements
 from sparkeks.spec.job import Job
+from sparkeks.toolchain import java, python
+from sparkeks.toolchain.tool import Tool
 
 PYTHON_FOLDER = "python"
+_PYSPARK = f"pyspark=={LATEST_RUNTIME.spark}"
+# For a Python that has no PySpark of its own.
+SPARK = Tool("pyspark", f"Spark {LATEST_RUNTIME.spark}", _PYSPARK, lambda folder: python.install(folder, _PYSPARK))
 
 
 def installed(runtime: Runtime, spark_jars: Path, say: Callable[[str], None]) -> Path:
-    """A folder laid out as the image's jars are, with the connectors' Python packages in `PYTHON_FOLDER`."""
+    """Return a folder laid out as the image's jars are, with the connectors' Python packages in `PYTHON_FOLDER`."""
     jars, bindings = features.jars(runtime, "cpu"), features.bindings(runtime)
     recipe = str([jars, bindings, java_sources()])
     folder = cache_folder() / "connectors" / f"{runtime.line}-{digest(recipe)}"
 
     def make(made: Path) -> None:
-        if missing := [name for name in ("mvn", "javac") if not shutil.which(name)]:
-            raise UserError(f"there is no {' and no '.join(missing)} on PATH", "install Maven and a JDK")
         say(f"Fetching the connectors for Spark {runtime.line} (only the first time) to {folder}")
         maven.fetch(jars, made)
         _compile("spark", made, [spark_jars], made.parent)
         for each in (made / image.CONNECTORS_FOLDER).iterdir():
             if (image.JAVA_SOURCE / each.name).is_dir():
                 _compile(each.name, each, [spark_jars, made], made.parent)
-        install = ["-m", "uv", "pip", "install", "--no-deps", "--python", sys.executable]
-        _run([sys.executable, *install, "--target", str(made / PYTHON_FOLDER), *bindings])
+        python.install(made / PYTHON_FOLDER, "--no-deps", *bindings)
 
     return _once(folder, make)
 
 
 def python_packages(job: Job, say: Callable[[str], None]) -> Path:
-    """A folder with the job's own, for this machine's Python."""
+    """Return a folder with the job's own Python packages, installed for this machine's Python."""
     for file in requirements.sources(job):
         if not file.path or not file.path.is_file():
             raise UserError(f"there is no file {file} on this machine", "check the path", code="requirements")
@@ -78,11 +79,5 @@ def _compile(name: str, folder: Path, other_jars: list[Path], scratch: Path) -> 
     class_path = os.pathsep.join(str(each / "*") for each in (*other_jars, folder))
     shutil.copytree(source, classes, ignore=shutil.ignore_patterns("*.java"))
     sources = map(str, source.rglob("*.java"))
-    _run(["javac", "--release", "17", "-proc:none", "-cp", class_path, "-d", str(classes), *sources])
+    call([java.home() / "bin/javac", "--release", "17", "-proc:none", "-cp", class_path, "-d", str(classes), *sources])
     Path(shutil.make_archive(str(classes), "zip", classes)).replace(folder / f"sparkeks-{name}.jar")
-
-
-def _run(command: list[str]) -> None:
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        raise UserError(done.stderr.strip(), "check your network settings, and that the JDK is 17 or later")

@@ -32,10 +32,10 @@ from sparkeks.spec.dependencies import Dependency
 from sparkeks.spec.images import artifacts_in
 from sparkeks.spec.job import Job, Tree, branch, dig
 from sparkeks.spec.view import ENGINE_ANNOTATION, FIELDS, OWN_CONNECTORS_ANNOTATION
+from sparkeks.toolchain import java
 
 # Stands for the team's data folder, so that one local job can read what another wrote.
 DATA_FOLDER = "local-data"
-_JAVA_VERSIONS = (17, 21)
 _AS_IN_A_POD = {"TZ": "UTC"}
 _FLAGS = {"pyFiles": "--py-files", "files": "--files", "archives": "--archives", "jars": "--jars"}
 _CLUSTER_ONLY = re.compile(
@@ -61,27 +61,14 @@ class Machine:
 
 
 def spark_home() -> Path:
-    """The installed PySpark, once it is known to have a Java that it runs on."""
+    """Return the folder of this Python's PySpark, or else of the one that `machine_for` installs in the cache."""
     found = importlib.util.find_spec("pyspark")
-    if not found or not found.origin:
-        raise UserError(
-            "--local needs PySpark", f"run `pip install pyspark=={LATEST_RUNTIME.spark}`", code="no-pyspark"
-        )
-    home = os.environ.get("JAVA_HOME")
-    java = shutil.which(str(Path(home) / "bin" / "java") if home else "java")
-    fix = "install Java 17 or 21, and put it on PATH or in JAVA_HOME"
-    # On macOS there is a `java` even where there is no Java.
-    said = subprocess.run([java, "-version"], capture_output=True, text=True).stderr if java else ""
-    if not (version := re.search(r'version "(?:1\.)?(\d+)', said)):
-        where = f"JAVA_HOME ({home}) does not contain it" if home else "it is not on PATH"
-        raise UserError(f"--local needs Java, and {where}", fix, code="no-java")
-    # Hadoop 3.4.1 calls on the security manager, which Java 23 turns off.
-    if not _JAVA_VERSIONS[0] <= int(version[1]) <= _JAVA_VERSIONS[-1] + 1:
-        raise UserError(f"Spark {LATEST_RUNTIME.spark} does not run on Java {version[1]}", fix, code="no-java")
-    return Path(found.origin).parent
+    return Path(found.origin).parent if found and found.origin else local_libraries.SPARK.folder / "pyspark"
 
 
 def installed_version() -> str:
+    if spark_home().parent == local_libraries.SPARK.folder:
+        return LATEST_RUNTIME.spark
     (core,) = (spark_home() / "jars").glob("spark-core_*.jar")
     return core.stem.partition("_")[2].partition("-")[2]
 
@@ -99,7 +86,10 @@ def machine_for(job: Job, stack: Stack | None, say: Callable[[str], None]) -> Ma
         say(f"note: this runs on the installed PySpark {have}, but the cluster would use Spark {wanted}")
         say(f"  fix: run `pip install pyspark=={exact}`")
     packages = local_libraries.python_packages(job, say) if requirements.sources(job) else None
+    if spark_home().parent == local_libraries.SPARK.folder:
+        local_libraries.SPARK.install(say)
     try:
+        java.JDK.install(say)
         if line_of(have) not in RUNTIMES:
             raise UserError(
                 f"they are not available for Spark {have}", f"run `pip install pyspark=={LATEST_RUNTIME.spark}`"
@@ -229,9 +219,11 @@ def local_run(job: Job, machine: Machine, conf: Mapping[str, str] = {}) -> Itera
         }
         # PySpark sets that in a process that has connected to a session.
         inherited = {name: text for name, text in os.environ.items() if name != "SPARK_CONNECT_MODE_ENABLED"}
+        # Where conda-forge cannot be reached, spark-submit looks for a Java of the user's.
+        jdk = java.variables() if java.JDK.installed() else {}
         yield LocalRun(
             [submit, "--master", "local[*]", *given, *settings, script, *arguments],
-            defaults | inherited | _AS_IN_A_POD | env | paths | {"SPARK_HOME": str(home)},
+            defaults | inherited | jdk | _AS_IN_A_POD | env | paths | {"SPARK_HOME": str(home)},
         )
 
 

@@ -18,11 +18,12 @@ from uv import find_uv_bin
 
 from sparkeks.base.findings import UserError
 from sparkeks.base.textfile import read_text
-from sparkeks.run.packages import indexes, projects
+from sparkeks.run.packages import projects
 from sparkeks.spec import dependencies, requirements
 from sparkeks.spec.dependencies import without_credentials
 from sparkeks.spec.job import Job, dig
 from sparkeks.spec.view import FIND_LINKS_ANNOTATION
+from sparkeks.toolchain import indexes
 
 # With the C library of Ubuntu 22.04.
 _PLATFORMS = {"amd64": "x86_64-manylinux_2_35", "arm64": "aarch64-manylinux_2_35"}

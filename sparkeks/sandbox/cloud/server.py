@@ -18,6 +18,7 @@ from werkzeug.serving import make_server
 from werkzeug.wrappers import Request, Response
 
 from sparkeks.base import names
+from sparkeks.base.commands import call
 from sparkeks.base.findings import UserError
 from sparkeks.sandbox.cloud import account, moto_patches, recorder
 from sparkeks.sandbox.cloud.actions import LIST_UPLOADS, Need, Signed, needs
@@ -28,7 +29,6 @@ from sparkeks.sandbox.cloud.glue import service as glue
 from sparkeks.sandbox.cloud.pod_rights import PodRights
 from sparkeks.sandbox.cloud.reservations import Reservations
 from sparkeks.sandbox.instance import ACCOUNT, API_SERVICE_ADDRESS, AWS_PORT, HOST, Instance
-from sparkeks.sandbox.process import call
 
 ACCESS_DENIED = "<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>"
 

@@ -5,6 +5,7 @@ import json
 
 from sparkeks.base import names
 from sparkeks.model import pins
+from sparkeks.model.runtime import RUNTIMES, is_stock_image, line_of
 from sparkeks.sandbox.cloud.api import Json
 from sparkeks.sandbox.cluster import images
 from sparkeks.sandbox.instance import HOOKS_URL
@@ -61,6 +62,13 @@ def idle_missing_programs(pod: Json) -> None:
     spec["volumes"] = [
         volume for volume in spec.get("volumes", []) if volume["name"] in used or "persistentVolumeClaim" in volume
     ]
+
+
+def spark_lines(pod: Json) -> set[str]:
+    """Return the lines of Spark that the tags of a pod's images name, where the sandbox would serve those images."""
+    references = (container["image"] for container in _containers(pod))
+    served = (reference for reference in references if ".dkr.ecr." in reference or is_stock_image(reference))
+    return {line_of(reference.rpartition(":")[2]) for reference in served} & RUNTIMES.keys()
 
 
 def grant_gpus(pod: Json) -> None:

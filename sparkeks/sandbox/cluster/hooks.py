@@ -44,6 +44,8 @@ class Hooks:
         item = request["object"]
         if item["kind"] == "Node":
             admission.pretend(item)
+        elif problem := self._cluster.instance.missing_runtimes(admission.spark_lines(item)):
+            return {"uid": request["uid"], "allowed": False, "status": {"code": 400, "message": problem}}
         elif request["namespace"] in admission.CHART_NAMESPACES:
             admission.idle_missing_programs(item)
         else:

@@ -2,28 +2,26 @@
 
 import json
 import shutil
+import ssl
 import sys
 import zipfile
 from pathlib import Path
 
 from sparkeks.base.cache import cache_folder
+from sparkeks.base.commands import call
 from sparkeks.model import image
 from sparkeks.sandbox.cloud.api import Json
 from sparkeks.sandbox.cluster.images import MOUNT
 from sparkeks.sandbox.instance import AWS_URL, Instance
-from sparkeks.sandbox.process import call
 from sparkeks.sandbox.tools import GPU_PACKAGES
+from sparkeks.toolchain import java
 
 TOOLS_MOUNT = "/sandbox-tools"
 S3A_DEFAULTS = {"fs.s3a.endpoint": AWS_URL, "fs.s3a.path.style.access": "true"}
 
 
-def java_home() -> Path:
-    return Path(shutil.which("java") or "java").resolve().parents[1]
-
-
 def _in_container(path: Path) -> Path:
-    """A pod may mount a volume over the cache's own path, as the history server does over /tmp."""
+    """Return where a container finds a tool. A pod may mount a volume over the cache's own path, such as /tmp."""
     installed = cache_folder() / "tools"
     return Path(TOOLS_MOUNT, path.relative_to(installed)) if path.is_relative_to(installed) else path
 
@@ -49,7 +47,7 @@ def assemble(instance: Instance) -> None:
     shutil.copytree(Path(__file__).with_name("rootfs"), folder / "bin")
     for script in (folder / "bin").iterdir():
         script.chmod(0o755)
-    links = {"jdk": java_home(), "python": instance.tool("emulator")}
+    links = {"jdk": java.home(), "python": instance.tool("emulator")}
     links[GPU_PACKAGES] = instance.tool(GPU_PACKAGES)
     links[f"files{image.JAVA_HOME}/bin/java"] = Path(image.JAVA_SCRIPT)
     links |= {f"bin/{name}": instance.tool(name) / name for name in ("spark-operator", "yunikorn")}
@@ -59,12 +57,12 @@ def assemble(instance: Instance) -> None:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).symlink_to(_in_container(target))
 
-    # In a jar, since Spark mounts a ConfigMap over its conf folder.
+    # The settings go in a jar, since Spark mounts a ConfigMap over its conf folder.
     settings = (f"<property><name>{key}</name><value>{text}</value></property>" for key, text in S3A_DEFAULTS.items())
     with zipfile.ZipFile(folder / "s3a-defaults.jar", "w") as jar:
         jar.writestr("core-site.xml", f"<configuration>{''.join(settings)}</configuration>")
-    store = ["-keystore", str(folder / "trusted.p12"), "-storepass", "sandbox"]
-    call([java_home() / "bin/keytool", "-importcert", "-noprompt", "-file", instance.pki / "ca.crt", *store])
+    authority = ssl.PEM_cert_to_DER_cert((instance.pki / "ca.crt").read_text())
+    (folder / "trusted.jks").write_bytes(java.key_store([authority]))
     shutil.copy(instance.pki / "ca.crt", folder)
     copy_image_files(instance)
 
@@ -79,17 +77,11 @@ def copy_image_files(instance: Instance) -> None:
 
 
 def container_defaults(instance: Instance, node: Path) -> Json:
-    """containerd's own defaults for a container, with our mounts. Pod Security would refuse them as volumes."""
+    """Return containerd's defaults for a container, with our mounts. Pod Security would refuse those as volumes."""
     spec = json.loads(call(["ctr", "oci", "spec"]))
     del spec["process"]["rlimits"], spec["linux"]["cgroupsPath"], spec["linux"]["resources"]
-    shared = [
-        Path("/usr"),
-        Path(sys.base_prefix),
-        (instance.folder / "runtime/jdk").resolve(),
-        cache_folder() / "tools",
-    ]
-    shared += [*Path("/etc").glob("java*"), *Path("/etc").glob("alternatives")]
-    mounts = {str(path): path for path in shared if path.parent.parts[1:2] != ("usr",)}
+    shared = [Path("/usr"), Path(sys.base_prefix), cache_folder() / "tools", *Path("/etc").glob("alternatives")]
+    mounts = {str(path): path for path in shared if Path("/usr") not in path.parents}
     mounts |= {
         MOUNT: instance.folder / "runtime",
         TOOLS_MOUNT: cache_folder() / "tools",

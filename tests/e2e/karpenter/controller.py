@@ -6,10 +6,11 @@ import shutil
 import subprocess
 from pathlib import Path
 
+
+from sparkeks.base.commands import call, last_lines
 from sparkeks.model.kubernetes import autoscalers
 from sparkeks.sandbox import lifecycle, tools
 from sparkeks.sandbox.instance import Instance
-from sparkeks.sandbox.process import call, last_lines
 from tests.e2e.karpenter.ec2 import Ec2
 from tests.e2e.sandboxes import require_sandbox, unavailable
 

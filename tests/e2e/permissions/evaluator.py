@@ -7,7 +7,8 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sparkeks.sandbox.process import call
+
+from sparkeks.base.commands import call
 from sparkeks.sandbox.tools import Tool
 from tests.e2e.sandboxes import unavailable
 

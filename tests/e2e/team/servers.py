@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from sparkeks.base.commands import call
 from sparkeks.image import maven
 from sparkeks.model.runtime import PYTHON, Jar
 from sparkeks.sandbox import tools
 from sparkeks.sandbox.instance import HOST
-from sparkeks.sandbox.process import call
 from tests.e2e.steps import eventually
 
 _POM = Path(__file__).with_name("pom.xml").read_text()
