@@ -1,4 +1,4 @@
-"""What Glue as the metastore costs. Needs a JDK, Maven and micromamba, and takes real Spark from the sandbox's tools.
+"""What Glue as the metastore costs. It takes real Spark from the sandbox's tools.
 
     python -m benchmarks.catalog [--rounds 4] [--spark 4.1]
 

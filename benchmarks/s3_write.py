@@ -1,4 +1,4 @@
-"""Our S3 settings against stock Spark on a partitioned write, in requests and time. Needs Linux, a JDK and Maven.
+"""Our S3 settings against stock Spark on a partitioned write, in requests and time. Needs Linux.
 
 S3 is moto, in this process and on the loopback address. The requests are real; the times have no network in them.
 

@@ -13,6 +13,8 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
+from sparkeks.toolchain import java
+
 CORES = min(os.cpu_count() or 1, 4)
 HEAP_MIB = 4096
 _COMMON = {
@@ -43,6 +45,7 @@ class Side:
 @contextmanager
 def sides(settings: Mapping[str, Mapping[str, str]]) -> Iterator[dict[str, Side]]:
     os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost", "PYSPARK_PYTHON": sys.executable}
+    os.environ |= java.variables()
     with ExitStack() as stack:
         spawn = multiprocessing.get_context("spawn")
         yield {

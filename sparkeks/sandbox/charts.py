@@ -60,7 +60,7 @@ def _placeholder(chart: pins.Chart, folder: Path, crds: Path | None) -> None:
 
 
 def build_mirror(folder: Path, real: Path | None, crds: Path | None) -> list[str]:
-    """Returns the names of the charts that are placeholders. `crds` holds `<chart>/crds/*.yaml`."""
+    """Fill the folder, and return the names of the charts that are placeholders. `crds` holds `<chart>/crds/*.yaml`."""
     folder.mkdir()
     placeholders = []
     for chart in pins.CHARTS.values():

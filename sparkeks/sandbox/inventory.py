@@ -43,7 +43,7 @@ _ARGUMENTS = {"list_policies": {"Scope": "Local"}}
 
 
 def inventory(region: str) -> set[str]:
-    """Each item as `service name`."""
+    """Return each item in the region as `service name`."""
 
     session, found = boto3.Session(region_name=region), set[str]()
     for service, call, path in _LISTINGS:
@@ -55,7 +55,7 @@ def inventory(region: str) -> set[str]:
 
 
 def _is_live_key(kms: Any, key: str) -> bool:
-    """AWS deletes a key only after a wait, in which it costs nothing. The keys of its own services are free."""
+    """Return whether a key costs money. AWS's own keys are free, and so is one that waits to be deleted."""
     about = kms.describe_key(KeyId=key)["KeyMetadata"]
     return bool(about["KeyManager"] == "CUSTOMER" and about["KeyState"] != "PendingDeletion")
 

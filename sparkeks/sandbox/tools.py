@@ -196,7 +196,8 @@ def installing(tools: Sequence[Tool], say: Callable[[str], None]) -> Iterator[No
     # Pods do not run as root, and must read what is installed.
     os.umask(0o022)
     # Downloads go on while Go compiles. Each Go build has the cores, and what the one before it cached.
-    builds, downloads = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+    # On Linux, `nice` holds for one thread and its children, so the block's own commands come first.
+    builds, downloads = (ThreadPoolExecutor(1, initializer=partial(os.nice, 10)) for _ in range(2))
     missing = [tool for tool in tools if not tool.installed()]
     work = [(builds if tool.name in GO_PROGRAMS else downloads).submit(tool.install) for tool in missing]
     try:

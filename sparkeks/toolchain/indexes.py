@@ -27,7 +27,7 @@ def _config_home() -> Path:
 
 
 def _pip_files() -> list[Path]:
-    """In pip's order, in which a later one wins."""
+    """Return pip's configuration files in pip's order, in which a later one wins."""
     home, named = Path.home(), os.environ.get("PIP_CONFIG_FILE")
     if named == os.devnull:
         return []
@@ -53,14 +53,14 @@ def _pip_settings() -> dict[str, str]:
 
 
 def uv_files(folder: Path) -> list[Path]:
-    """Where uv may find settings of its own, when it runs in that folder."""
+    """Return the files in which uv finds settings of its own, when it runs in that folder."""
     named = map(Path, filter(None, [os.environ.get("UV_CONFIG_FILE")]))
     places = (folder, *folder.parents, _config_home() / "uv", Path("/etc/uv"))
     return [file for file in (*named, *(place / "uv.toml" for place in places)) if file.is_file()]
 
 
 def environment(own: str) -> dict[str, str]:
-    """For uv. `own` is the text of the job's files and of uv's settings, whose default index wins over pip's."""
+    """Return uv's environment. A default index in `own`, the text of uv's settings and inputs, wins over pip's."""
     pips = {
         _UV_VARIABLES[key]: value.split()
         for key, value in _pip_settings().items()
@@ -73,5 +73,5 @@ def environment(own: str) -> dict[str, str]:
 
 
 def described(given: Mapping[str, str]) -> str:
-    """What decides which packages are found. A token that has been renewed changes nothing."""
+    """Describe the settings that decide which packages are found. A renewed token changes nothing."""
     return without_credentials(str([given.get(name) for name in _SOURCES]))

@@ -6,6 +6,7 @@ from sparkeks.base import names
 from sparkeks.base.findings import UserError
 from sparkeks.features.rapids.settings import PLUGIN
 from sparkeks.model import image
+from sparkeks.model.runtime import LATEST_RUNTIME
 from sparkeks.run.follow import Follower
 from sparkeks.run.local import local_spark
 from tests.jobs.support import job_of, manifest
@@ -75,32 +76,14 @@ def test_cancel_stops_running_jobs_and_keeps_finished_ones(run, cluster):
     assert run("cancel", "old", "--remove").stdout == "old removed\n"
 
 
-@pytest.fixture
-def java(tmp_path, monkeypatch):
-    def install(version):
-        (tmp_path / "java").write_text(f"#!/bin/sh\necho 'openjdk version \"{version}\"' >&2\n")
-        (tmp_path / "java").chmod(0o755)
-
-    monkeypatch.delenv("JAVA_HOME", raising=False)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    return install
-
-
-@pytest.mark.parametrize(("version", "said"), [(None, "needs Java"), ("1.8.0_402", "Java 8"), ("25", "Java 25")])
-def test_local_names_the_java_problem(run, java, version, said):
-    if version:
-        java(version)
-    assert said in str(run("submit", "--local", "etl.py").exception)
-
-
-def test_local_names_the_missing_pyspark(monkeypatch):
+def test_local_takes_spark_from_the_cache_where_python_has_none(monkeypatch, tmp_path):
+    monkeypatch.setenv("SPARKEKS_CACHE", str(tmp_path))
     monkeypatch.setattr(local_spark.importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(UserError, match="pip install pyspark=="):
-        local_spark.spark_home()
+    assert local_spark.spark_home().is_relative_to(tmp_path)
+    assert local_spark.installed_version() == LATEST_RUNTIME.spark
 
 
-def test_local_leaves_out_what_only_a_cluster_has(java, tmp_path, monkeypatch):
-    java("17.0.9")
+def test_local_leaves_out_what_only_a_cluster_has(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     conf = {"spark.plugins": PLUGIN, "spark.task.resource.gpu.amount": "1", "spark.sql.ansi.enabled": "x"}
     main = f"{image.EXAMPLES_DIR}/pi.py"

@@ -1,4 +1,16 @@
+import os
+from unittest import mock
+
 import pytest
+
+from sparkeks.toolchain import java
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _our_jdk():
+    """Make `java`, `javac` and Spark use the toolchain's JDK, so that the machine needs none."""
+    with mock.patch.dict(os.environ, java.variables()):
+        yield
 
 
 @pytest.fixture(autouse=True)

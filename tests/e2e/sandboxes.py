@@ -36,7 +36,7 @@ def unavailable(reason):
 
 
 def require_sandbox():
-    if reason := lifecycle.obstacle(options()):
+    if reason := lifecycle.obstacle():
         unavailable(f"no sandbox here: {reason}")
 
 

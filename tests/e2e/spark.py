@@ -12,6 +12,7 @@ from sparkeks.model import image
 from sparkeks.model.project import load_stack
 from sparkeks.model.runtime import PYTHON, RUNTIMES
 from sparkeks.sandbox import tools
+from sparkeks.toolchain import java
 from tests.jobs.support import codes, reviewed, spec_of
 
 AWS = "http://127.0.0.1:5000"
@@ -83,7 +84,7 @@ def submit(line, folder, conf, jars, arguments, *, beside=(), variables=None, si
     )
     (folder / "core-site.xml").write_text(f"<configuration>{properties}</configuration>")
     env = {
-        "PATH": os.environ["PATH"],
+        **java.variables(),
         "HOME": str(folder),
         "LANG": "C.UTF-8",
         "TZ": "UTC",

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -13,6 +12,7 @@ import pytest
 from sparkeks.model.aws.buckets import CREDENTIALS_PROVIDERS
 from sparkeks.model.runtime import LATEST_RUNTIME
 from sparkeks.sandbox import tools
+from sparkeks.toolchain import java
 
 PROGRAM = """
 import java.net.URI;
@@ -52,13 +52,13 @@ def test_s3a_gets_the_pods_credentials_even_if_the_agent_is_late(tmp_path):
     import pyspark
 
     (jars,) = (tool for tool in tools.required() if tool.name == f"jars-{LATEST_RUNTIME.line}")
-    if not (jars.installed() and shutil.which("javac")):
-        pytest.skip("needs a JDK, and the image's jars as `sparkeks sandbox up` installs them")
+    if not (jars.installed() and java.JDK.installed()):
+        pytest.skip("needs the JDK and the image's jars, as `sparkeks sandbox up` installs them")
     (tmp_path / "SignIn.java").write_text(PROGRAM)
     (tmp_path / "token").write_text("token")
     class_path = os.pathsep.join(f"{folder}/*" for folder in (jars.folder, Path(pyspark.__file__).parent / "jars"))
     provider = CREDENTIALS_PROVIDERS[2]
-    command = [shutil.which("java"), f"-Duser.home={tmp_path}", "-cp", class_path, "SignIn.java", provider]
+    command = [java.home() / "bin/java", f"-Duser.home={tmp_path}", "-cp", class_path, "SignIn.java", provider]
     with HTTPServer(("127.0.0.1", 0), LateAgent) as agent:
         agent.ready = False
         threading.Thread(target=agent.serve_forever, daemon=True).start()

@@ -2,6 +2,7 @@ import pytest
 
 from sparkeks.base.findings import UserError
 from sparkeks.run.local import explain
+from sparkeks.toolchain import java
 
 # The first plans are from RAPIDS 26.08.1, with long expressions shortened.
 PLANS = """
@@ -41,16 +42,15 @@ def test_a_job_without_sql_is_told_that_it_gains_nothing():
 
 @pytest.fixture
 def cache(shell, monkeypatch):
-    monkeypatch.setenv("PATH", str(shell.bin))
-    monkeypatch.setenv("XDG_CACHE_HOME", str(shell.folder / "cache"))
+    monkeypatch.setattr(java, "maven", lambda: shell.bin / "mvn")
+    monkeypatch.setattr(java, "variables", lambda: {"PATH": str(shell.bin)})
+    monkeypatch.setenv("SPARKEKS_CACHE", str(shell.folder / "cache"))
     monkeypatch.setattr(explain.platform, "machine", lambda: "x86_64")
     return shell.folder / "cache"
 
 
 def test_the_jar_is_fetched_once_and_only_when_whole(shell, cache):
     write = 'for a; do [[ $a != -Djars.dir=* ]] || echo jar >"${a#*=}/rapids-4-spark_2.13-26.08.1.jar"; done'
-    with pytest.raises(UserError, match="needs Maven"):
-        explain.rapids_jar(print)
     shell.script("mvn", f"{write}; echo '[ERROR] Connection reset'; exit 1")
     with pytest.raises(UserError, match="Connection reset"):
         explain.rapids_jar(print)

@@ -14,7 +14,7 @@ _EBS_KEY = "<GetEbsDefaultKmsKeyIdResponse><kmsKeyId>alias/aws/ebs</kmsKeyId></G
 
 
 def answer(request: Request, service: str) -> Response | None:
-    """None leaves the call to moto."""
+    """Return the response to a call, or None to leave the call to moto."""
     if service == "ec2" and b"Action=GetEbsDefaultKmsKeyId" in request.get_data():
         return Response(_EBS_KEY, mimetype="text/xml")
     call = request.headers.get("X-Amz-Target", "").rpartition(".")[2]

@@ -119,9 +119,9 @@ def _glue(call: Signed) -> Iterator[Need]:
 
 
 def _glue_resources(action: str, body: Json) -> Iterator[str]:
-    """A call needs its action on a resource's ancestors too, and a partition counts as its table.
+    """Yield the resources on which a call needs its action, with their ancestors. A partition counts as its table.
 
-    A listing also needs it on each item that it returns, which only the reply shows.
+    A listing also needs the action on each item that it returns, which only the reply shows.
     """
     yield "catalog"
     if action.endswith("Database"):

@@ -37,13 +37,13 @@ _CLIENTS = threading.Lock()
 
 @cache
 def client(service: str, region: str) -> Any:
-    """A client of the emulator. Clients are safe across threads, but making one is not."""
+    """Return a client of the emulator. Clients are safe across threads, but making one is not."""
     with _CLIENTS:
         return boto3.client(service, region)
 
 
 def xml(value: Any) -> str:
-    """In the form of EC2's replies."""
+    """Format a value as in EC2's replies."""
     if isinstance(value, dict):
         return "".join(f"<{key}>{xml(inner)}</{key}>" for key, inner in value.items() if inner is not None)
     if isinstance(value, list):

@@ -200,7 +200,7 @@ class Eks:
         return records[record[collection.key]]
 
     def _with_associations(self, addon: Json) -> Json:
-        """An add-on's associations are records of their own, which it lists by ARN."""
+        """Return the add-on with the ARNs of its Pod Identity associations, which are records of their own."""
         kind = "pod-identity-associations"
         made = [
             self._add(COLLECTIONS[kind], self._records[kind], {**wanted, "namespace": "kube-system"})
@@ -209,7 +209,7 @@ class Eks:
         return {**addon, "podIdentityAssociations": [association["associationArn"] for association in made]}
 
     def _scaling_group(self, group: Json) -> Json:
-        """An Auto Scaling group with no instances, for the blueprint to tag."""
+        """Create an Auto Scaling group with no instances, for the blueprint to tag."""
         name, scaling = f"eks-{group['nodegroupName']}-{uuid.uuid4()}", client("autoscaling", self._region)
         scaling.create_launch_configuration(LaunchConfigurationName=name, ImageId=AMI, InstanceType="m5.large")
         scaling.create_auto_scaling_group(

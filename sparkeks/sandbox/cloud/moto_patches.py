@@ -14,7 +14,7 @@ from moto.s3.responses import S3Response
 
 
 def _ignore_bucket_policies() -> None:
-    """The emulator speaks plain HTTP, so a policy that asks for TLS would refuse every call."""
+    """Turn bucket policies off. The emulator speaks plain HTTP, so one that asks for TLS would refuse every call."""
     bucket: Any = FakeBucket
     bucket.get_permission = lambda *_, **__: PermissionResult.NEUTRAL
 
@@ -32,7 +32,7 @@ def _keep_template_tags_out_of_its_data() -> None:
 
 
 def _let_interfaces_hold_their_subnet() -> None:
-    """As on AWS, an instance or NAT gateway takes its own interface along, and any other blocks the subnet's end."""
+    """Delete an instance's or NAT gateway's interface with it, and refuse to delete a subnet with any other."""
     instance: Any = Instance
     gateways: Any = NatGatewayBackend
     subnets: Any = SubnetBackend
@@ -58,7 +58,7 @@ def _let_interfaces_hold_their_subnet() -> None:
 
 
 def _make_conditional_puts_atomic() -> None:
-    """S3 checks a condition and writes in one step. moto takes two, so both of two racing puts could succeed."""
+    """Check a put's condition and write in one step, as S3 does. In moto, both of two racing puts could succeed."""
     responses: Any = S3Response
     put, lock = responses.put_object, threading.Lock()
 

@@ -54,7 +54,7 @@ class Recorder:
             self._seen.update(lines)
 
     def _note_deployer(self, request: Request, service: str) -> None:
-        """The AWS provider's calls. Those of REST APIs, such as S3 and EKS, do not name their action."""
+        """Record a call of the AWS provider. Calls to REST APIs, such as S3 and EKS, do not name their action."""
         action = request.headers.get("X-Amz-Target", "").rpartition(".")[2] or (
             request.method == "POST" and request.form.get("Action")
         )

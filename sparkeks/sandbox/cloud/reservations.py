@@ -16,7 +16,7 @@ class Reservations:
         self._held: dict[str, Json] = {}
 
     def answer(self, region: str, form: Mapping[str, str]) -> Response | None:
-        """None for any other call."""
+        """Answer a call about capacity reservations, or return None for any other."""
         action = form.get("Action")
         ids = [value for key, value in form.items() if key.startswith("CapacityReservationId")]
         if action not in ("CreateCapacityReservation", "DescribeCapacityReservations", "CancelCapacityReservation"):

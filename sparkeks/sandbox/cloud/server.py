@@ -60,7 +60,7 @@ def _is_create_bucket(request: Request) -> bool:
 
 
 def _lists_teams_uploads(request: Request, signed: Signed) -> bool:
-    """The one call that S3A makes and no team may. Refusing it here shows that jobs do without it."""
+    """Recognize the one call that S3A makes and no team may. Refusing it here shows that jobs do without it."""
     in_teams = request.args.get("prefix", "").startswith(names.team_prefix(""))
     return in_teams and any(need.action == LIST_UPLOADS for need in needs(signed))
 
@@ -75,7 +75,7 @@ class Aws:
         self._answered: dict[str, Response] = {}
 
     def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
-        """On a busy machine Terraform repeats a call whose answer it lost, which must not create a thing twice."""
+        """Answer a repeated call as before. On a busy machine, Terraform repeats a call whose answer it lost."""
         request = Request(environ)
         call_id = request.headers.get("Amz-Sdk-Invocation-Id")
         if not call_id or request.method in ("GET", "HEAD") or "Terraform" not in request.user_agent.string:
@@ -107,7 +107,7 @@ class Aws:
         return body
 
     def _answer_glue(self, request: Request, region: str, operation: str, signed: Signed | None) -> Response:
-        """A pod's call is denied before anything is looked up, so a denial does not show what exists."""
+        """Check a pod's rights before anything is looked up, so that a denial does not show what exists."""
         body = json.loads(request.get_data() or "{}")
         try:
             if not signed or not signed.is_from_pod:
@@ -143,7 +143,7 @@ class Aws:
             return _reply({"message": str(error)}, 400, "ClientException")
 
     def _create_bucket(self, request: Request, region: str) -> Response:
-        """moto drops the tags that come with CreateBucket."""
+        """Create a bucket with the tags in the request, which moto drops."""
         body = request.get_data()
         response = Response.from_app(self._moto, {**request.environ, "wsgi.input": io.BytesIO(body)}, buffered=True)
         found = ElementTree.fromstring(body).findall(".//{*}Tag") if body else []

@@ -44,7 +44,7 @@ def pretend(node: Json) -> None:
 
 
 def idle_missing_programs(pod: Json) -> None:
-    """A chart's container whose image cannot be had keeps its requests and does nothing, so that Helm's wait ends."""
+    """Replace each container whose image the sandbox lacks with an idle one of its size, so that Helm's wait ends."""
     spec = pod["spec"]
 
     def idled(container: Json, *, ends: bool) -> Json:
@@ -78,7 +78,7 @@ def grant_gpus(pod: Json) -> None:
 
 
 def grant_identity(pod: Json, region: str) -> None:
-    """What EKS adds to a pod whose service account has a Pod Identity association."""
+    """Add what EKS adds to a pod whose service account has a Pod Identity association."""
     volumes = pod["spec"].setdefault("volumes", [])
     if any(volume["name"] == TOKEN_NAME for volume in volumes):
         return

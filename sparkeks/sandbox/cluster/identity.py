@@ -15,7 +15,7 @@ ADMINISTRATORS = "system:masters"
 
 
 def access_key(token: str) -> str | None:
-    """The key that signed a token from `aws eks get-token`, which is a presigned STS address."""
+    """Return the key that signed a token from `aws eks get-token`, which is a presigned STS address."""
     if not token.startswith(TOKEN_PREFIX):
         return None
     try:
@@ -26,7 +26,7 @@ def access_key(token: str) -> str | None:
 
 
 def is_principal(caller: str, principal: str) -> bool:
-    """Whether an STS caller is that IAM user or role. A session's ARN leaves out its role's path."""
+    """Return whether an STS caller is that IAM user or role. A session's ARN leaves out its role's path."""
     if session := re.fullmatch(r"arn:.*:assumed-role/([^/]+)/.*", caller):
         return ":role/" in principal and principal.rpartition("/")[2] == session[1]
     return caller == principal
@@ -59,7 +59,7 @@ class Identities:
                     and policy["accessScope"]["type"] == "cluster"
                     for policy in policies
                 )
-                groups = entry.get("kubernetesGroups", []) + [ADMINISTRATORS] * admin
+                groups = entry.get("kubernetesGroups", []) + ([ADMINISTRATORS] if admin else [])
                 return {"username": entry.get("username") or caller, "groups": groups}
         return None
 

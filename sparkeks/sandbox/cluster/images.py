@@ -56,7 +56,7 @@ def public_kind(reference: str) -> str | None:
 
 
 def _layer(entries: dict[str, bytes | str | None]) -> bytes:
-    """Bytes make a file, text a link to that path, and None a folder that anyone may write to."""
+    """Return a tar archive. Bytes make a file, text a link to that path, and None a folder that all may write to."""
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as archive:
         for path, content in entries.items():

@@ -23,7 +23,7 @@ class Cluster:
         return getattr(self.aws("eks"), operation)(clusterName=self.name, **arguments)
 
     def request(self, method: str, path: str, body: Any = None, **query: str) -> Json:
-        """An object or kind that does not exist gives an empty answer."""
+        """Call the API server. The answer is empty if the object or its kind does not exist."""
         pki = self.instance.pki
         headers = {
             "Authorization": f"Bearer {(pki / 'token').read_text()}",

@@ -39,7 +39,7 @@ def address(number: int) -> str:
 
 
 def start(instance: Instance, daemon: Daemon, number: int, offer: Offer) -> None:
-    """All nodes share the sandbox's network, each with an address and a range for its pods."""
+    """Start a node. All nodes share the sandbox's network, each with an address and a range for its pods."""
     folder, name, conda = daemon.folder, daemon.folder.name, instance.tool("conda")
     addresses = {"type": "host-local", "subnet": f"10.244.{number}.0/24", "routes": [{"dst": "0.0.0.0/0"}]}
     kubelet = {

@@ -37,13 +37,13 @@ def _is_daemon(pod: Json) -> bool:
 
 
 def _is_unschedulable(pod: Json) -> bool:
-    """YuniKorn gives another reason to a pod that is over its queue's quota."""
+    """Return whether a pod waits for a node. YuniKorn gives another reason to one that is over its queue's quota."""
     reasons = {condition.get("reason") for condition in pod["status"].get("conditions", [])}
     return "Unschedulable" in reasons and not pod["spec"].get("nodeName") and not _is_daemon(pod)
 
 
 def _among_others(pod: Json, pods: list[Json], nodes: list[Json]) -> Json:
-    """The pod, with each required pod affinity and anti-affinity as the choice of nodes that it amounts to."""
+    """Return the pod with each required pod affinity and anti-affinity rewritten as a choice of nodes."""
     labels = {node["metadata"]["name"]: node["metadata"]["labels"] for node in nodes}
     affinity = pod["spec"].get("affinity", {})
 
@@ -65,7 +65,7 @@ def _among_others(pod: Json, pods: list[Json], nodes: list[Json]) -> Json:
 
 
 def without_room(waiting: list[Json], nodes: list[Json], pods: list[Json]) -> list[Json]:
-    """The waiting pods that will not fit on a node that exists, even once it is ready."""
+    """Return the waiting pods that will not fit on a node that exists, even once it is ready."""
     for node in nodes:
         name, labels = node["metadata"]["name"], node["metadata"]["labels"]
         taints = [taint for taint in node["spec"].get("taints", []) if taint["key"] != "node.kubernetes.io/not-ready"]
@@ -101,7 +101,7 @@ class Nodes:
         self._refused: set[str] = set()
 
     def reconcile(self) -> bool:
-        """Returns whether pods have begun to wait, so that the next round should come soon."""
+        """Start and stop nodes. Return whether pods have begun to wait, so that the next round should come soon."""
         cluster = self._cluster
         groups = [
             cluster.eks("describe_nodegroup", nodegroupName=name)["nodegroup"]

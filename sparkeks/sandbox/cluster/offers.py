@@ -121,7 +121,7 @@ def of_group(cluster: Cluster, group: Json, weight: int = 0) -> Iterator[Offer]:
 
 
 def group_weights(cluster: Cluster, groups: list[Json]) -> dict[str, int]:
-    """Cluster Autoscaler's priority expander matches patterns against the names of Auto Scaling groups."""
+    """Return the groups' weights from Cluster Autoscaler's priority expander, which matches Auto Scaling groups."""
     found = cluster.request("GET", "/api/v1/namespaces/kube-system/configmaps/cluster-autoscaler-priority-expander")
     priorities = yaml.safe_load(found["data"]["priorities"]) if found else {}
     return {

@@ -99,7 +99,7 @@ def admits(labels: Mapping[str, str], taints: Iterable[Json], spec: Json) -> boo
 
 
 def candidates(spec: Json, offers: Iterable[Offer], need: Resources) -> list[Offer]:
-    """The offers that can hold a pod, narrowed by each of its preferences that leaves any."""
+    """Return the offers that can hold a pod, narrowed by each of its preferences that leaves any."""
     found = [offer for offer in offers if offer.allocatable.holds(need) and admits(offer.labels, offer.taints, spec)]
     for term in sorted(_affinity(spec, "preferred"), key=lambda term: -term["weight"]):
         wanted = term["preference"].get("matchExpressions", [])
@@ -108,7 +108,7 @@ def candidates(spec: Json, offers: Iterable[Offer], need: Resources) -> list[Off
 
 
 def next_node(specs: list[Json], offers: list[Offer], daemons: list[Json]) -> Offer | None:
-    """As Karpenter does: the heaviest pool for the first pod that has one, and its cheapest node for the most pods."""
+    """Choose as Karpenter does: the first pod's heaviest pool, and in it the cheapest node for the most pods."""
     choices: list[Offer] = []
     need = Resources()
     for spec in specs:

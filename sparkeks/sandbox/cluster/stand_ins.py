@@ -20,7 +20,7 @@ BUSY_ROUND_S = 1.5
 
 
 def bypass_idled_servers(cluster: Cluster) -> None:
-    """A webhook or an aggregated API that nothing serves would block requests, and the deletion of namespaces."""
+    """Remove the webhooks and aggregated APIs that nothing serves. They would block requests and deletions."""
     for kind in ("mutating", "validating"):
         path = f"/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations"
         for configuration in cluster.items(path):

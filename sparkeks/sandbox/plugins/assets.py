@@ -21,7 +21,7 @@ def _members(item: dict[str, Any], name: Path) -> Iterator[tuple[Path, bytes]]:
 
 
 def as_file(item: dict[str, Any], folder: Path) -> Path:
-    """The file is named by its content's hash, so a change of content is a change of input."""
+    """Write an asset or archive to a file named by its hash, so that a change of content is a change of input."""
     target: Path = folder / item["hash"]
     scratch = target.with_suffix(f".{os.urandom(4).hex()}")
     folder.mkdir(parents=True, exist_ok=True)

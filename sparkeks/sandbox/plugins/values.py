@@ -24,7 +24,7 @@ class Shape:
     settable: bool = True
 
     def field_for(self, pulumi_name: str) -> str | None:
-        """Pulumi writes a field's name in camel case, and a list's in the plural."""
+        """Return the field behind a Pulumi property, whose name is in camel case, and for a list in the plural."""
         by_letters = {name.replace("_", ""): name for name in self.fields}
         name = pulumi_name.lower()
         spellings = [name, name[:-1], name[:-2], f"{name[:-3]}y"] if name.endswith("s") else [name]
@@ -32,7 +32,7 @@ class Shape:
 
 
 def comparable(shape: Shape, value: Any) -> Any:
-    """A form in which sets have no order, and null equals empty, as it does for Terraform's older SDK."""
+    """Return a form in which sets have no order, and null equals empty, as it does for Terraform's older SDK."""
     if value is UNKNOWN:
         return value
     if value in (None, "", [], {}):
@@ -57,7 +57,7 @@ def comparable_at(shape: Shape, value: Any, path: Sequence[Any]) -> Any:
 
 
 def proposed(shape: Shape, prior: Any, config: Any) -> Any:
-    """What Terraform asks a provider to plan: the configuration, with computed values kept from before."""
+    """Return what Terraform asks a provider to plan: the configuration, with computed values kept from before."""
     if config is None and shape.computed:
         return prior
     if not shape.block or prior is None or config is None or config is UNKNOWN:
@@ -108,7 +108,7 @@ def sdk_properties(sdk_class: type) -> dict[str, Any]:
 
 
 def to_pulumi(shape: Shape, value: Any, annotation: Any) -> Any:
-    """The Python SDK's annotations tell what each property is called, and whether it is a list."""
+    """Convert a Terraform value. The Python SDK's annotations give each property's name, and whether it is a list."""
     if value is None:
         return None
     if value is UNKNOWN:

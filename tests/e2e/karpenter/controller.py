@@ -6,24 +6,21 @@ import shutil
 import subprocess
 from pathlib import Path
 
-
-from sparkeks.base.commands import call, last_lines
+from sparkeks.base.commands import last_lines
 from sparkeks.model.kubernetes import autoscalers
 from sparkeks.sandbox import lifecycle, tools
 from sparkeks.sandbox.instance import Instance
+from sparkeks.toolchain.tool import Tool
 from tests.e2e.karpenter.ec2 import Ec2
-from tests.e2e.sandboxes import require_sandbox, unavailable
+from tests.e2e.sandboxes import require_sandbox
 
 GO = Path(__file__).with_name("go")
 MODULE = "github.com/aws/karpenter-provider-aws"
 
 
 def build(folder):
-    flags = ["-trimpath", "-buildvcs=false", "-gcflags=all=-dwarf=false", "-ldflags=-s -w"]
-    env = {**os.environ, "CGO_ENABLED": "0", "GOWORK": "off"}
-    call(["go", "build", *flags, "-o", folder / "controller", f"{MODULE}/cmd/controller"], cwd=GO, env=env)
-    source = call(["go", "list", "-m", "-f", "{{.Dir}}", MODULE], cwd=GO, env=env).strip()
-    # The module cache is read-only, and a copy of its modes could not be removed.
+    tools.go(GO, "build", *tools.GO_FLAGS, "-o", folder / "controller", f"{MODULE}/cmd/controller")
+    source = tools.go(GO, "list", "-m", "-f", "{{.Dir}}", MODULE).strip()
     (folder / "crds").mkdir()
     for crd in Path(source, "pkg/apis/crds").glob("*.yaml"):
         shutil.copyfile(crd, folder / "crds" / crd.name)
@@ -32,11 +29,7 @@ def build(folder):
 def installed():
     """The folder with `controller` and `crds/`."""
     recipe = "".join(path.read_text() for path in sorted(GO.iterdir()))
-    karpenter = tools.Tool("karpenter", "Karpenter from source, which takes minutes", "go", recipe, build)
-    if tools.missing_installers([karpenter]):
-        unavailable("building Karpenter needs go on PATH")
-    karpenter.install(print)
-    return karpenter.folder
+    return Tool("karpenter", "Karpenter from source, which takes minutes", recipe, build).install(print)
 
 
 def start_karpenter(program, stack, zones, log, sold_out=()):

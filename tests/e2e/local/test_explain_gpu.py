@@ -1,15 +1,12 @@
 """The real RAPIDS jar with the pinned Spark. Explain-only mode is all of it that runs without a GPU."""
 
 import re
-import shutil
 import zipfile
 
 import pytest
 
 from sparkeks.features.rapids.versions import SHIMS
 from sparkeks.run.local.explain import rapids_jar
-
-pytestmark = pytest.mark.skipif(not (shutil.which("java") and shutil.which("mvn")), reason="needs Java and Maven")
 
 JOB = """
 from pyspark.sql import SparkSession, functions as F

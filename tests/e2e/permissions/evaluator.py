@@ -7,9 +7,8 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
-
 from sparkeks.base.commands import call
-from sparkeks.sandbox.tools import Tool
+from sparkeks.toolchain.tool import Tool
 from tests.e2e.sandboxes import unavailable
 
 HERE = Path(__file__).parent
@@ -46,7 +45,7 @@ def _install(folder: Path) -> None:
 
 def install() -> Path:
     """Into the tools cache. The first time needs the network, so call this before entering a sandbox."""
-    tool = Tool("iam-simulate", "the IAM policy evaluator", "npm", (HERE / "package.json").read_text(), _install)
+    tool = Tool("iam-simulate", "the IAM policy evaluator", (HERE / "package.json").read_text(), _install)
     if not shutil.which("node") or not (tool.installed() or shutil.which("npm")):
         unavailable("the IAM policy evaluator needs node and npm on PATH")
     tool.install(print)

@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,8 +8,6 @@ import pytest
 
 @pytest.fixture(scope="session")
 def spark_home():
-    if not shutil.which("java"):
-        pytest.skip("Spark needs Java")
     return Path(pytest.importorskip("pyspark").__file__).parent
 
 

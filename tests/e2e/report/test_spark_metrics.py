@@ -56,7 +56,6 @@ def answers(port, query):
 
 def test_every_spark_panel_shows_a_running_job(stacks, tmp_path):
     prometheus, spark_home = program("prometheus"), Path(pytest.importorskip("pyspark").__file__).parent
-    program("java")
     ui, api = free_port(), free_port()
     (tmp_path / "prometheus.yaml").write_text(
         yaml.safe_dump(scrape_config(pod_monitors(stacks["dev"])["spark-jobs"], ui))

@@ -2,7 +2,6 @@
 
 import json
 import runpy
-import shutil
 from decimal import Decimal
 
 import pytest
@@ -28,8 +27,6 @@ def code(root):
 @pytest.fixture(scope="module")
 def texts(tmp_path_factory):
     """The queries, by the same Maven list as the image's."""
-    if not shutil.which("mvn"):
-        pytest.skip("the queries come through Maven")
     folder = tmp_path_factory.mktemp("jars")
     maven.fetch([context.tpcds_queries(LATEST_RUNTIME)], folder)
     return folder / "tpcds"

@@ -11,8 +11,9 @@ from pathlib import Path
 from sparkeks.base.commands import call
 from sparkeks.image import maven
 from sparkeks.model.runtime import PYTHON, Jar
-from sparkeks.sandbox import tools
 from sparkeks.sandbox.instance import HOST
+from sparkeks.toolchain import conda
+from sparkeks.toolchain.tool import Tool
 from tests.e2e.steps import eventually
 
 _POM = Path(__file__).with_name("pom.xml").read_text()
@@ -42,11 +43,11 @@ def _airflow(folder):
     call([sys.executable, "-m", "uv", "pip", "install", "--python", folder, "-e", f"{_ROOT}[airflow]", _AIRFLOW])
 
 
-POSTGRESQL = tools.Tool("postgresql", "PostgreSQL", "micromamba", "18.6", partial(tools.conda, ["postgresql=18.6"]))
-KAFKA = tools.Tool("kafka", "a Kafka broker", "mvn", _POM, partial(maven.run, _POM))
-REPOSITORY = tools.Tool("repository", "an older Iceberg", "mvn", str(OWN_ICEBERG), _repository)
-INDEX = tools.Tool("index", "the example's wheels", sys.executable, _NEEDS, _index)
-AIRFLOW = tools.Tool("airflow", "Airflow", sys.executable, f"{_AIRFLOW} {_ROOT} {sys.version}", _airflow)
+POSTGRESQL = conda.tool("postgresql", "PostgreSQL", "postgresql=18.6")
+KAFKA = Tool("kafka", "a Kafka broker", _POM, partial(maven.run, _POM))
+REPOSITORY = Tool("repository", "an older Iceberg", str(OWN_ICEBERG), _repository)
+INDEX = Tool("index", "the example's wheels", _NEEDS, _index)
+AIRFLOW = Tool("airflow", "Airflow", f"{_AIRFLOW} {_ROOT} {sys.version}", _airflow)
 ALL = [POSTGRESQL, KAFKA, REPOSITORY, INDEX, AIRFLOW]
 
 

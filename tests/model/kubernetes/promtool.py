@@ -4,8 +4,9 @@ import sys
 from functools import partial
 
 from sparkeks.sandbox import tools
+from sparkeks.toolchain.tool import Tool
 
 if __name__ == "__main__":
-    tool = tools.Tool("promtool", "promtool", "apt-get", "prometheus", partial(tools.unpack_debian, ("prometheus",)))
+    tool = Tool("promtool", "promtool", "prometheus", partial(tools.unpack_debian, ("prometheus",)))
     tool.install(partial(print, file=sys.stderr))
     print(tool.folder / "usr/bin")

@@ -38,7 +38,7 @@ _KEYWORDS = re.compile(
 
 
 def parse(text: str, partition_keys: Sequence[Json]) -> Condition:
-    """An empty expression matches every partition."""
+    """Parse a partition filter. An empty one matches every partition."""
     if not text.strip():
         return lambda _: True
     try:

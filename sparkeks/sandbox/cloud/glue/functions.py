@@ -24,7 +24,7 @@ def get_function(catalog: Catalog, request: Json) -> Json:
 
 
 def get_functions(catalog: Catalog, request: Json) -> Json:
-    """Without a database, this lists the functions of all."""
+    """List a database's functions, or those of all databases if the request names none."""
     pattern = name_pattern(request["Pattern"])
     named = request.get("DatabaseName")
     databases = [catalog.database(named)] if named else catalog.databases.values()

@@ -42,7 +42,7 @@ _TYPES = {
 
 
 def key_type(declared: str) -> KeyType:
-    """The API reference lists these types, and says that any other is refused."""
+    """Return the type of a partition key in a filter. The API reference says that any other type is refused."""
     name = declared.lower().partition("(")[0].strip()
     if name not in _TYPES:
         raise invalid_input(f"Unknown column type: '{declared}'")

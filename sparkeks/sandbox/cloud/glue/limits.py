@@ -75,7 +75,7 @@ def _unmet(shape: Any, value: Any) -> Iterator[str]:
 
 @cache
 def _compiled(java_pattern: str) -> re.Pattern[str] | None:
-    """Python lacks Java's Unicode categories, which only the IDs of Lake Formation's transactions use."""
+    """Compile a pattern, or return None for one with Java's Unicode categories, which only Lake Formation needs."""
     if r"\p{" in java_pattern:
         return None
     return re.compile(java_pattern.replace(r"\uD800\uDC00-\uDBFF\uDFFF", r"\U00010000-\U0010FFFF"))

@@ -29,7 +29,7 @@ def page(request: Json, field: str, stored: Mapping[str, Json], most: int, wante
 
 
 def name_pattern(text: str) -> re.Pattern[str]:
-    """Glue takes a regular expression, in which Hive's bare `*` also stands for any text."""
+    """Compile a listing's regular expression, in which Hive's bare `*` also stands for any text."""
     try:
         return re.compile(re.sub(r"(?<![.\])\\])\*", ".*", text), re.IGNORECASE)
     except re.error as error:

@@ -52,7 +52,7 @@ def get_partitions(catalog: Catalog, request: Json) -> Json:
 
 
 def batch_get_partition(catalog: Catalog, request: Json) -> Json:
-    """A partition that does not exist is left out of the reply, with no error."""
+    """Return the requested partitions. One that does not exist is left out, with no error."""
     table, asked = _table(catalog, request), request["PartitionsToGet"]
     keys = {_key(table, each["Values"]) for each in asked[:PROCESSED_KEYS]}
     found = [table.partitions[key] for key in sorted(keys) if key in table.partitions]
@@ -90,7 +90,7 @@ def _hash(values: list[str]) -> int:
 
 
 def _key(table: Table, values: list[str]) -> str:
-    """Glue lists partitions in no particular order, so their keys begin with a hash."""
+    """Return a partition's key in the store. It begins with a hash, since Glue lists partitions in no fixed order."""
     if not values or len(values) != len(table.entry.get("PartitionKeys", ())):
         raise invalid_input("The number of partition keys do not match the number of partition values")
     return f"{_hash(values):08x}{json.dumps(values)}"
@@ -119,7 +119,7 @@ def _create(table: Table, given: Json) -> None:
 
 
 def _update(table: Table, change: Json) -> None:
-    """The API reference says that values cannot change, but AWS's own Hive client renames a partition this way."""
+    """Replace a partition. The API reference forbids new values, but AWS's own Hive client renames one this way."""
     given = change["PartitionInput"]
     old, new = _existing_key(table, change["PartitionValueList"]), _key(table, given.get("Values", []))
     if new != old and new in table.partitions:

@@ -42,7 +42,7 @@ def get_tables(catalog: Catalog, request: Json) -> Json:
 
 
 def update_table(catalog: Catalog, request: Json) -> Json:
-    """The input replaces the whole entry. Its name says which table that is, so no table can be renamed."""
+    """Replace the whole entry of the table that the input names. A table can therefore not be renamed."""
     entry = _entry(catalog, request)
     table = catalog.table(request["DatabaseName"], entry["Name"])
     version = table.entry["VersionId"]
