@@ -207,6 +207,10 @@ def installing(tools: Sequence[Tool], say: Callable[[str], None]) -> Iterator[No
             while wait([future], PROGRESS_EVERY_S).not_done:
                 say(f"  still installing {tool.name}")
             future.result()
+    except Exception:
+        if running := [tool.name for tool, future in zip(missing, work, strict=True) if future.running()]:
+            say(f"sparkeks will finish installing {' and '.join(running)} before it exits, unless you press Ctrl-C.")
+        raise
     finally:
         for future in work:
             future.cancel()

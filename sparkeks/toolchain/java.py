@@ -44,7 +44,7 @@ def authorities() -> list[bytes]:
     context, folder = ssl.create_default_context(), ssl.get_default_verify_paths().capath
     # OpenSSL reads its folder of certificates only during a handshake.
     in_folder = [file for file in Path(folder).glob("*.0") if file.exists()] if folder else []
-    for file in (certifi.where(), *in_folder):
+    for file in (Path(certifi.where()), *in_folder):
         context.load_verify_locations(file)
     return sorted(context.get_ca_certs(binary_form=True))
 
