@@ -1,4 +1,4 @@
-"""Amounts as messages give them."""
+"""Formats CPU, memory and counts for messages."""
 
 from sparkeks.base.sizes import Resources
 

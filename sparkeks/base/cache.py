@@ -13,5 +13,5 @@ def cache_folder() -> Path:
 
 
 def digest(recipe: str) -> str:
-    """For the name of a folder, so that another recipe gets another one."""
+    """Return a short hash to put in a folder's name, so that a changed recipe gets a new folder."""
     return hashlib.sha256(recipe.encode()).hexdigest()[:12]

@@ -50,7 +50,7 @@ class _Readable(io.RawIOBase):
 
 
 def chunks(source: IO[bytes]) -> Iterator[bytes]:
-    """The content, decompressed. The first bytes identify the codec, since people rename what they download."""
+    """Yield the decompressed content. The first bytes identify the codec, since people rename their downloads."""
     stream = io.BufferedReader(_Readable(source), CHUNK_BYTES)
     head = stream.peek(8)
     decode = next((decode for magic, decode in _CODECS.items() if head.startswith(magic)), _plain)
@@ -95,7 +95,7 @@ def _bzip2(stream: IO[bytes]) -> Iterator[bytes]:
 
 
 def _lz4(stream: IO[bytes]) -> Iterator[bytes]:
-    """lz4-java's own framing, which is not the LZ4 frame format."""
+    """Decode lz4-java's own framing, which is not the LZ4 frame format."""
     while header := stream.read(21):
         magic, method, packed, size, _ = struct.unpack("<8sBIII", header + _exactly(stream, 21 - len(header)))
         if magic != b"LZ4Block" or size > _MAX_BLOCK:
@@ -105,7 +105,7 @@ def _lz4(stream: IO[bytes]) -> Iterator[bytes]:
 
 
 def _snappy(stream: IO[bytes]) -> Iterator[bytes]:
-    """snappy-java's own framing: a header, then blocks that each follow their length."""
+    """Decode snappy-java's own framing: a header, then blocks that each follow their length."""
     while length := stream.read(4):
         if length == _SNAPPY[:4]:
             _exactly(stream, 12)
@@ -125,7 +125,7 @@ def _lzf(stream: IO[bytes]) -> Iterator[bytes]:
 
 
 def _expand_lzf(block: bytes) -> bytes:
-    """No maintained package with wheels decodes LZF."""
+    """Decompress one LZF block. No maintained package with wheels does this."""
     out, at = bytearray(), 0
     while at < len(block):
         control = block[at]

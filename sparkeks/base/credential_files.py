@@ -11,7 +11,7 @@ _NAMES = re.compile(
 
 
 def looks_like_credentials(path: Path) -> bool:
-    """A bundle of certificates, such as certifi's, is public."""
+    """Return whether a file's name suggests credentials. A .pem file that holds only certificates does not count."""
     if not (_NAMES.fullmatch(path.name) and path.is_file()):
         return False
     try:

@@ -10,7 +10,7 @@ _PART = re.compile(
 
 
 def parse_duration(text: str) -> int:
-    """`90s`, `2h`, `1h30m` or `2 days`, in seconds. A bare number is ambiguous. Raises `ValueError`."""
+    """Convert `90s`, `1h30m` or `2 days` to seconds. Raise `ValueError` for other text, such as a bare number."""
     plain = text.strip().lower()
     seconds = round(sum(float(number) * _UNITS[unit[0]] for number, unit in _PART.findall(plain)))
     if not seconds or _PART.sub("", plain):
@@ -25,5 +25,5 @@ def duration(seconds: int) -> str:
 
 
 def moments(when: datetime) -> dict[str, str]:
-    """The values of the placeholders `date` and `time`."""
+    """Return the values of the placeholders `date` and `time`."""
     return {"date": when.date().isoformat(), "time": when.replace(second=0).isoformat(timespec="seconds")}

@@ -114,7 +114,7 @@ EVENT_LOG_FOLDER = "event-logs"
 
 
 def as_guest(name: str) -> str:
-    """On an existing cluster, the name of an object that the cluster may well have already."""
+    """Return the name to use on an existing cluster, which may already have an object with the plain name."""
     return f"sparkeks-{name}"
 
 
@@ -131,12 +131,12 @@ def tables_prefix(team: str) -> str:
 
 
 def database(cluster: str, team: str) -> str:
-    """A team's own in Glue. All stacks of an account and region share one catalog, and Iceberg takes no hyphen."""
+    """Return a team's Glue database. The stacks of a region share one catalog, and Iceberg allows no hyphen."""
     return f"{cluster}_{team}".replace("-", "_")
 
 
 def team_group(team: str) -> str:
-    """The Kubernetes group of a team's members."""
+    """Return the Kubernetes group of a team's members."""
     return f"sparkeks:{team}"
 
 
@@ -153,12 +153,12 @@ def grafana_host(domain: str) -> str:
 
 
 def log_group(cluster: str, team: str | None) -> str:
-    """The CloudWatch group of a team's pods, or with no team that of all other pods."""
+    """Return the CloudWatch log group of a team's pods, or of all other pods if `team` is None."""
     return f"/sparkeks/{cluster}/teams/{team}" if team else f"/sparkeks/{cluster}/platform"
 
 
 def partition(region: str) -> str:
-    """The ARN partition of a region."""
+    """Return the ARN partition of a region."""
     prefixes = {
         "cn-": "aws-cn",
         "us-gov-": "aws-us-gov",

@@ -14,7 +14,7 @@ _SPARK_SIZE = re.compile(r"([0-9]{1,18})(?:([kmgtp])b?|(b))?")
 
 
 def parse_quantity(value: str | float) -> Decimal:
-    """A Kubernetes quantity in its base unit (cores or bytes). Raises `ValueError`."""
+    """Return a Kubernetes quantity in its base unit (cores or bytes). Raises `ValueError`."""
     match = _QUANTITY.fullmatch(str(value).strip())
     if not match:
         raise ValueError(f"`{value}` is not a Kubernetes quantity such as 500m, 4 or 16Gi")
@@ -33,7 +33,7 @@ def quantity_mib(value: str | float) -> int:
 
 
 def spark_size_bytes(value: str | int, default_unit: str = "m") -> int:
-    """A size as Spark's `JavaUtils.byteStringAs` reads it: a whole number and a binary unit. Raises `ValueError`."""
+    """Parse a whole number and a binary unit, as Spark's `JavaUtils.byteStringAs` does. Raises `ValueError`."""
     match = _SPARK_SIZE.fullmatch(str(value).strip().lower())
     if not match:
         raise ValueError(f"`{value}` is not a Spark size such as 512m or 4g")
@@ -41,7 +41,7 @@ def spark_size_bytes(value: str | int, default_unit: str = "m") -> int:
 
 
 def visible_memory_mib(memory_mib: int, arch: str) -> int:
-    """Karpenter's estimate of how much of an instance's memory the kubelet finds."""
+    """Return Karpenter's estimate of how much of an instance's memory the kubelet finds."""
     memory = memory_mib - (64 if arch == "arm64" else 0)  # Graviton keeps 64 MiB for itself
     return memory - math.ceil(memory * 0.075)
 
@@ -78,6 +78,6 @@ class Resources:
         return self + other * -1
 
     def holds(self, request: "Resources") -> int:
-        """How many copies of a request, which must ask for something, fit in here."""
+        """Return how many copies of a request fit in these resources. The request must not be empty."""
         pairs = zip(vars(self).values(), vars(request).values(), strict=True)
         return max(0, min(have // want for have, want in pairs if want))

@@ -277,5 +277,5 @@ _Dumper.add_implicit_resolver(
 
 
 def dump_yaml(data: Any) -> str:
-    """YAML in which text stays text for kubectl and Helm."""
+    """Return YAML in which every string is quoted if kubectl or Helm would read it as another type."""
     return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1_000_000)

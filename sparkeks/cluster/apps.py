@@ -39,7 +39,7 @@ class App:
 
     @property
     def job(self) -> str:
-        """The name that its runs share."""
+        """Return the job name that all runs of the job share."""
         labels = self.data["metadata"].get("labels") or {}
         return str(labels.get(names.JOB_LABEL) or labels.get(SCHEDULE_LABEL) or self.name)
 
@@ -79,7 +79,7 @@ class App:
 
     @property
     def ended(self) -> bool:
-        """Other states that sound final, such as SUBMISSION_FAILED and FAILING, may yet be retried."""
+        """Return whether the state is final. The operator may still retry SUBMISSION_FAILED and FAILING."""
         return self.state in ("COMPLETED", "FAILED")
 
     @property
@@ -97,11 +97,11 @@ class App:
 
     @property
     def moving(self) -> bool:
-        """Whether the operator is making a new driver, because the dispatcher has put the job back in the queue."""
+        """Return whether the operator is replacing the driver, because the dispatcher has requeued the job."""
         return self.state in ("SUSPENDING", "SUSPENDED", "RESUMING") and not self.data["spec"].get("suspend")
 
     def summary(self) -> dict[str, Any]:
-        """One entry of `jobs --json`."""
+        """Return the job's entry in `jobs --json`."""
         ended = self.status.get("terminationTime") if self.ended else None
         end = datetime.fromisoformat(ended) if ended else datetime.now(UTC)
         seconds = max(0, int((end - datetime.fromisoformat(self.created)).total_seconds()))
@@ -134,20 +134,20 @@ class NameInUse(UserError):
 
 
 def reload(kube: Kube, app: App) -> App | None:
-    """None once it has been deleted, even if another has taken its name."""
+    """Read the job again. Return None if it has been deleted, even if another job has taken its name."""
     data = kube.get(app.kind, app.team, app.name)
     return App(data) if data and data["metadata"]["uid"] == app.uid else None
 
 
 def driver_pod(kube: Kube, app: App) -> Object | None:
-    """The driver of the current attempt, and never one that an earlier job of that name left behind."""
+    """Return the driver pod of the current attempt, and never one that an earlier job of that name left behind."""
     pod = kube.get("pods", app.team, app.driver_name)
     submission = app.status.get("submissionID")
     return pod if pod and submission and pod["metadata"].get("labels", {}).get(SUBMISSION_LABEL) == submission else None
 
 
 def pods_of(kube: Kube, app: App, driver: Object | None) -> list[Object]:
-    """The driver, its executors, and the gang's placeholders, which YuniKorn labels with Spark's id."""
+    """Return the driver, its executors, and the gang's placeholders, which YuniKorn labels with Spark's id."""
     if not driver:
         return []
     spark_id = driver["metadata"]["labels"].get("spark-app-selector", "")
@@ -158,7 +158,7 @@ def pods_of(kube: Kube, app: App, driver: Object | None) -> list[Object]:
 
 
 def readable_teams(connection: Connection) -> Iterator[str]:
-    """The teams to look in. Someone who can read the stack may still belong to only some of its teams."""
+    """Yield the teams whose jobs the user may list. A user who can read the stack may not belong to every team."""
     teams = [team.name for team in connection.teams]
     if len(teams) == 1:
         yield from teams
@@ -176,7 +176,7 @@ def readable_teams(connection: Connection) -> Iterator[str]:
 
 
 def list_apps(connection: Connection) -> list[App]:
-    """Oldest first."""
+    """Return the jobs and schedules of all readable teams, oldest first."""
     kube = connection.kube
     found = [
         App(data) for team in readable_teams(connection) for kind in (APPS, SCHEDULES) for data in kube.list(kind, team)
@@ -204,26 +204,25 @@ def find_app(connection: Connection, name: str) -> App:
 
 
 def _newest(kube: Kube, team: str, job: str) -> Object | None:
-    """Of the runs that `--unique` named."""
+    """Return the newest run that has the job's label. With `--unique`, each run has a name of its own."""
     runs = kube.list(APPS, team, labels=f"{names.JOB_LABEL}={job}") if DNS_LABEL.fullmatch(job) else ()
     return max(runs, key=lambda run: (App(run).created, App(run).name), default=None)
 
 
 def latest_run(kube: Kube, app: App) -> App:
-    """The job itself, or a schedule's newest run."""
+    """Return the job itself, or a schedule's newest run."""
     if not app.scheduled:
         return app
     runs = [App(data) for data in kube.list(APPS, app.team, labels=f"{SCHEDULE_LABEL}={app.name}")]
     if not runs:
         when = app.status.get("nextRun")
-        raise UserError(
-            f"{app.name} has not run yet", f"wait for its first run at {when}" if when else "", code="no-run"
-        )
+        fix = f"wait for its first run at {when}" if when else ""
+        raise UserError(f"{app.name} has not run yet", fix, code="no-run")
     return max(runs, key=lambda run: run.created)
 
 
 def stop(kube: Kube, app: App) -> bool:
-    """Delete a job, and wait for its pods to go. Says whether they went in time."""
+    """Delete a job, and wait for its pods to be removed. Return whether that happened in time."""
     kube.delete(app.kind, app.data)
     # The operator copies a run's labels to its pods.
     labels = f"{SCHEDULE_LABEL if app.scheduled else APP_LABEL}={app.name}"

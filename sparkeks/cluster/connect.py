@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Target:
-    """What the user said about where to go."""
+    """The stack, cluster and team that the user selected."""
 
     stack: str | None = None
     kubeconfig: Path | None = None
@@ -33,7 +33,7 @@ class Target:
     team: str | None = None
 
     def flags(self) -> str:
-        """The same again, for the commands that messages suggest."""
+        """Return the selection as command-line flags, for the commands that messages suggest."""
         given = {"-s": self.stack, "--kubeconfig": self.kubeconfig, "--context": self.context, "--team": self.team}
         return "".join(f" {flag} {value}" for flag, value in given.items() if value)
 
@@ -52,20 +52,22 @@ class Connection:
 
     @property
     def teams(self) -> tuple[Team, ...]:
-        """The team that was named, else all that are known."""
+        """Return the selected team, or all teams if none was selected."""
         return (self.team,) if self.target.team else self.platform.teams
 
     @property
     def team(self) -> Team:
-        """The team that was named, else the only one."""
+        """Return the selected team, or the only team if none was selected."""
         name, known = self.target.team, self.platform.teams
-        if team := self.platform.team(name) if name else known[0] if len(known) == 1 else None:
+        if not name and len(known) == 1:
+            return known[0]
+        if name and (team := self.platform.team(name)):
             return team
         problem = f"there is no team `{name}`" if name else f"the platform has {len(known)} teams"
         raise UserError(problem, f"use --team with {one_of(team.name for team in known)}", code="unknown-team")
 
     def require_complete(self, team: str) -> None:
-        """A team's ConfigMap is the last thing that `pulumi up` creates."""
+        """Raise if the team's ConfigMap is missing. It is the last thing that `pulumi up` creates."""
         if self.stack and not self.kube.get("configmaps", team, names.PLATFORM_CONFIG_MAP):
             message = f"stack `{self.stack}` is only partly deployed: its last update or destroy has not finished"
             raise UserError(message, f"run `pulumi up -s {self.stack}` again", code="not-deployed")
@@ -75,7 +77,7 @@ class Connection:
 
     @contextmanager
     def aws(self, service: str, purpose: str, folder_of: Team | None = None) -> Iterator[Any]:
-        """A boto3 client in the platform's region. A failure inside is reported as `cannot <purpose>`."""
+        """Yield a boto3 client in the platform's region, and report AWS errors as `cannot <purpose>`."""
         from boto3.exceptions import Boto3Error
         from botocore.exceptions import BotoCoreError, ClientError
 
@@ -88,7 +90,7 @@ class Connection:
             raise UserError(f"cannot {purpose}: {error}", fix, code="aws") from error
 
     def _session(self, member_role: str | None) -> Any:
-        """A new one each time: unlike its clients, a session is not safe in several threads."""
+        """Create a new boto3 session. Unlike its clients, a session is not thread-safe."""
         from botocore.exceptions import ClientError
 
         from sparkeks.providers.session import session
@@ -104,7 +106,7 @@ class Connection:
 
 
 def connect(target: Target, likely_team: str = "") -> Connection:
-    """Inside a project this is always the stack's cluster, unless a kubeconfig or context is asked for by name.
+    """Connect to the cluster of the project's stack, unless there is no project or a kubeconfig or context is given.
 
     `likely_team` is the namespace that a job names: where to look for the ConfigMap if the user named no team.
     """

@@ -28,11 +28,11 @@ _QUIET_LOG_S = 90
 
 
 class Unreachable(UserError):
-    """No answer, or one that is worth asking for again."""
+    """The cluster did not answer, or answered with an error that a retry may clear."""
 
 
 class Quiet(Unreachable):
-    """Connected, but nothing came in time."""
+    """The connection was made, but reading from it timed out."""
 
 
 class Refused(UserError):
@@ -103,7 +103,7 @@ class Kube:
                 raise
 
     def log(self, pod: Object, **params: str) -> Iterator[bytes]:
-        """The log of a pod's Spark container, as it arrives."""
+        """Yield the log of a pod's Spark container, as it arrives."""
         names = [container["name"] for container in pod["spec"]["containers"]]
         params["container"] = next((name for name in names if name.startswith("spark-kubernetes-")), names[0])
         url = _url("pods", pod["metadata"]["namespace"], pod["metadata"]["name"]) + "/log"

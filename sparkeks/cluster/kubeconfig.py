@@ -44,14 +44,14 @@ class Context:
 
     @contextmanager
     def as_file(self) -> Iterator[Path]:
-        """For kubectl, in a folder that only this user can read."""
+        """Write a temporary kubeconfig for kubectl, in a folder that only this user can read."""
         with TemporaryDirectory(prefix="sparkeks-") as folder:
             path = Path(folder) / "kubeconfig"
             path.write_text(json.dumps(self.as_kubeconfig()))
             yield path
 
     def aws_login(self) -> dict[str, Any]:
-        """The AWS identity that signs in to the cluster. The bucket and the logs are reached as the same one."""
+        """Return the AWS identity that signs in to the cluster. S3 and CloudWatch are read with the same identity."""
         command = self.user.get("exec") or {}
         env = {entry["name"]: entry["value"] for entry in command.get("env") or ()}
         args = [part for arg in command.get("args") or () for part in str(arg).split("=", 1)]
@@ -63,7 +63,7 @@ class Context:
 
 
 def select_context(configs: list[tuple[Any, Path]], name: str | None) -> Context:
-    """A context from kubeconfigs, each with its folder. The first to define a name wins."""
+    """Merge kubeconfigs, each paired with its folder, and return a context. The first definition of a name wins."""
     entries: dict[str, dict[str, Any]] = {"context": {}, "cluster": {}, "user": {}}
     try:
         for config, folder in configs:
@@ -91,7 +91,7 @@ def select_context(configs: list[tuple[Any, Path]], name: str | None) -> Context
 
 
 def load_context(path: Path | None, name: str | None) -> Context:
-    """From that file, else from KUBECONFIG, ~/.kube/config, or the pod that this runs in."""
+    """Load a context from `path`, or else from KUBECONFIG, ~/.kube/config or the pod's service account."""
     listed = [Path(entry).expanduser() for entry in os.environ.get("KUBECONFIG", "").split(os.pathsep) if entry]
     paths = [path] if path else [entry for entry in listed or [Path.home() / ".kube" / "config"] if entry.exists()]
     if paths:

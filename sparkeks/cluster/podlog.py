@@ -1,4 +1,4 @@
-"""A pod's log: from the node while it has it, else from CloudWatch."""
+"""Reads a pod's log from its node, or from CloudWatch once the node no longer has it."""
 
 import time
 from collections import Counter, deque
@@ -26,14 +26,14 @@ def has_ended(pod: Object) -> bool:
 
 
 def _log_is_complete(pod: Object) -> bool:
-    """A sidecar keeps the pod running after Spark's container has exited."""
+    """Return whether Spark's container has exited. A sidecar can keep the pod running after that."""
     statuses = pod.get("status", {}).get("containerStatuses") or ()
     sparks = (each for each in statuses if each.get("name", "").startswith("spark-kubernetes-"))
     return has_ended(pod) or any("terminated" in each.get("state", {}) for each in sparks)
 
 
 def _lines(chunks: Iterable[bytes]) -> Iterator[list[bytes]]:
-    """Whole lines only, so that one cut by a dropped connection is not shown twice."""
+    """Regroup chunks into whole lines, so that a line cut by a dropped connection is not shown twice."""
     pending: list[bytes] = []
     for chunk in chunks:
         *whole, rest = chunk.split(b"\n")
@@ -46,13 +46,13 @@ def _lines(chunks: Iterable[bytes]) -> Iterator[list[bytes]]:
 
 
 class _Position:
-    """How far a log has been shown. Stamps of stdout and stderr interleave out of order, so it keeps a few seconds."""
+    """The timestamps shown so far. It keeps two seconds of them, because stdout and stderr interleave out of order."""
 
     def __init__(self) -> None:
         self.shown: dict[bytes, Counter[bytes]] = {}
 
     def resume(self) -> tuple[dict[str, str], Counter[bytes]]:
-        """Where to reopen the log, and the stamps that will then come again."""
+        """Return the parameters that reopen the log, and the timestamps of the lines that will then be repeated."""
         since = {"sinceTime": min(self.shown).decode() + "Z"} if self.shown else {}
         return since, sum(self.shown.values(), Counter())
 
@@ -63,7 +63,7 @@ class _Position:
 
 
 def follow_log(kube: Kube, pod: Object, tail: int | None = None) -> Iterator[bytes]:
-    """Each line once, until Spark's container ends or the pod goes, however often the connection drops."""
+    """Yield each line once, until Spark's container ends or the pod is deleted. Reconnect if the connection drops."""
     meta, position, failures = pod["metadata"], _Position(), 0
     while True:
         since, repeats = position.resume()
@@ -99,7 +99,7 @@ def follow_log(kube: Kube, pod: Object, tail: int | None = None) -> Iterator[byt
 
 
 def archived_log(connection: Connection, team: str, pod: str, since: str | None) -> Iterator[bytes]:
-    """What Fluent Bit shipped. Runs of one name share a stream, so `since` keeps earlier ones out."""
+    """Yield a pod's log from CloudWatch. Runs of one name share a stream, so `since` excludes earlier runs."""
     gone = f"the log of {pod} was deleted with its pod or node"
     if not connection.platform.pod_logs:
         raise UserError(gone, "to keep logs, set `sparkeks:logs: {enabled: true}` in the stack file", code="log-gone")
@@ -129,7 +129,7 @@ def _last(chunks: Iterable[bytes], count: int | None) -> Iterable[bytes]:
 
 
 def read_log(connection: Connection, app: App, name: str, tail: int | None = None) -> Iterator[bytes]:
-    """The log so far of one of a job's pods."""
+    """Yield the log that one of a job's pods has written so far."""
     pod = connection.kube.get("pods", app.team, name)
     if (pod and not has_started(pod)) or (not pod and not app.status.get("executionAttempts")):
         fix = f"`sparkeks doctor {app.name}{connection.target.flags()}` says why"
@@ -151,22 +151,19 @@ def read_log(connection: Connection, app: App, name: str, tail: int | None = Non
 
 
 def executor_name(app: App, executor: str) -> str:
-    """An executor's pod, from its number or its name."""
+    """Return the name of an executor's pod, given the executor's ID or the pod's name."""
     if not executor.isdigit():
         return executor
     known: dict[str, str] = {name.rpartition("-")[2]: name for name in app.status.get("executorState") or ()}
     if executor not in known:
-        fix = (
-            f"use {one_of(sorted(known, key=lambda n: (len(n), n))[:20])}"
-            if known
-            else "the job has not had any executors"
-        )
+        ids = sorted(known, key=lambda number: (len(number), number))[:20]
+        fix = f"use {one_of(ids)}" if ids else "the job has not had any executors"
         raise UserError(f"{app.name} has no executor {executor}", fix, code="unknown-executor")
     return known[executor]
 
 
 def job_log(connection: Connection, name: str, executor: str | None, tail: int | None) -> Iterable[bytes]:
-    """The log so far of a job's driver or executor, even of a job that has been deleted."""
+    """Return the log that a job's driver or executor has written so far, even if the job has been deleted."""
     try:
         app = latest_run(connection.kube, find_app(connection, name))
     except NoSuchJob as missing:

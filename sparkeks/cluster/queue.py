@@ -26,7 +26,7 @@ class Amounts(msgspec.Struct, frozen=True):
 
 
 class Queue(msgspec.Struct, frozen=True):
-    """Empty before the dispatcher's first round."""
+    """A team's quota and waiting jobs. It is empty before the dispatcher's first round."""
 
     updated: datetime | None = None
     quota: Amounts | None = None
@@ -36,7 +36,7 @@ class Queue(msgspec.Struct, frozen=True):
 
     @property
     def stale(self) -> bool:
-        """Whether the dispatcher is down."""
+        """Return whether the dispatcher is down."""
         return not self.updated or datetime.now(UTC) - self.updated > _SILENT
 
 
@@ -46,5 +46,5 @@ def read_queue(kube: Kube, team: str) -> Queue:
 
 
 def is_gated(pod: Object | None) -> bool:
-    """Of a pod, or a pod template."""
+    """Return whether a pod or a pod template has the dispatcher's scheduling gate."""
     return bool(pod and {"name": names.GATE} in pod.get("spec", {}).get("schedulingGates", ()))

@@ -72,7 +72,7 @@ def _job(connection: Connection, name: str) -> WebUi:
 
 
 def find_ui(connection: Connection, what: str) -> WebUi:
-    """`history`, `grafana`, `yunikorn`, or a job: its live UI while it runs, and its history afterwards."""
+    """Find `history`, `grafana`, `yunikorn` or a job's UI. A job that has ended is shown by the history server."""
     if what == "history":
         return _history(connection, connection.team.name)
     if what == "grafana":
@@ -85,7 +85,7 @@ def find_ui(connection: Connection, what: str) -> WebUi:
 
 @contextmanager
 def forwarded(connection: Connection, ui: WebUi, port: int | None) -> Iterator[tuple[int, Callable[[], NoReturn]]]:
-    """The local port, and a function that waits for the forwarding to fail."""
+    """Run `kubectl port-forward`. Yield the local port, and a function that blocks and raises once kubectl exits."""
     kubectl = shutil.which("kubectl")
     if not kubectl:
         raise UserError("forwarding a port needs kubectl", "install it, and put it on PATH", code="no-kubectl")

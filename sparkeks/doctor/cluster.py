@@ -83,12 +83,12 @@ class Snapshot:
 
     @property
     def _dispatched(self) -> bool:
-        """Whether the job has a gate, which one that the first release rendered has not."""
+        """Return whether the dispatcher controls the job. Jobs rendered by the first release have no gate."""
         template = dig(self.app.data, "spec", "driver", "template")
         return not self.app.ended and is_gated(template)
 
     def phase(self) -> str:
-        """What a job whose driver has not started is doing."""
+        """Describe what a job whose driver has not started is doing."""
         if self.app.moving:
             return "its pods did not all get a node, so it goes back to the queue"
         if not self.driver:
@@ -99,17 +99,17 @@ class Snapshot:
             return "starting the driver"
         if self._dispatched:
             zone = self.driver["spec"].get("nodeSelector", {}).get(names.ZONE_LABEL)
-            return "waiting for nodes" + f" in {zone}" * bool(zone)
+            return f"waiting for nodes in {zone}" if zone else "waiting for nodes"
         codes = {hit.cause.code for hit in self.hits()}
         return "queued" if "over-quota" in codes or not codes else "waiting for nodes"
 
     def hits(self) -> list[Hit]:
         hits: dict[str, Hit] = {}
         if self._dispatched:
-            hits |= {
-                hit.cause.code: hit for hit in queue_hits(self.app, self.queue, gated=any(map(is_gated, self.pods)))
-            }
-        for source, text in () if self._dispatched and is_gated(self.driver) else self._evidence:
+            gated = any(map(is_gated, self.pods))
+            hits = {hit.cause.code: hit for hit in queue_hits(self.app, self.queue, gated=gated)}
+        queued = self._dispatched and is_gated(self.driver)
+        for source, text in [] if queued else self._evidence:
             if found := recognise(text):
                 hits.setdefault(found[0].code, Hit(found[0], source, None, quote(text, found[1])))
         if lack := hits.get(NO_CAPACITY.code):
@@ -126,19 +126,18 @@ class Snapshot:
         if self.app.state == "SUSPENDED" and not self.app.moving:
             hits[_SUSPENDED.code] = Hit(_SUSPENDED, self.app.name, None, "no pod will start")
         if _DELETED in hits or self._was_deleted():
-            hits[_DELETED] = Hit(
-                BY_CODE[_DELETED], self.app.name, None, f"{self.app.driver_name}: {quote(self.app.error)}"
-            )
+            said = f"{self.app.driver_name}: {quote(self.app.error)}"
+            hits[_DELETED] = Hit(BY_CODE[_DELETED], self.app.name, None, said)
         return list(hits.values())
 
     def _was_deleted(self) -> bool:
-        """The operator may see the driver exit on SIGTERM before its pod goes, and then reports only the exit code."""
+        """Return whether the driver pod was deleted. The operator may report only its exit on SIGTERM."""
         gone = not self.driver or "deletionTimestamp" in self.driver["metadata"]
         return gone and "driver container failed with ExitCode: 143" in self.app.error
 
     @cached_property
     def _evidence(self) -> list[tuple[str, str]]:
-        """Lines that describe the job as it is now, each with its source."""
+        """Return the source and text of each status message and event that describes the job as it is now."""
         found = [(self.app.name, " ".join(self.app.error.split()))]
         events = self._events()
         for pod in self.pods:
@@ -158,7 +157,7 @@ class Snapshot:
         return found
 
     def _events(self) -> dict[str, list[Object]]:
-        """By the uid of their object, oldest first."""
+        """Return the namespace's events, grouped by the uid of their object and oldest first."""
         by_object: dict[str, list[Object]] = {}
         for event in sorted(self.kube.list("events", self.app.team), key=_when):
             by_object.setdefault(event["involvedObject"].get("uid", ""), []).append(event)
@@ -204,7 +203,7 @@ def _pod_status(pod: Object) -> Iterator[str]:
 
 
 def _is_usual_delay(event: Object) -> bool:
-    """Whether the kubelet only briefly missed Spark's own ConfigMap. It repeats the event while a mount fails."""
+    """Return whether the kubelet missed Spark's ConfigMap only briefly. The event repeats while a mount fails."""
     found = recognise(_text(event))
     if not found or found[0] is not CONFIG_LATE:
         return False
@@ -213,7 +212,7 @@ def _is_usual_delay(event: Object) -> bool:
 
 
 def _current(pod: Object, events: list[Object]) -> Iterator[str]:
-    """A pod's events, less those about obstacles that it has passed."""
+    """Yield a waiting pod's events, newest first, except those about obstacles that it has already passed."""
     if has_started(pod):
         return
     if pod["spec"].get("nodeName"):
@@ -221,7 +220,7 @@ def _current(pod: Object, events: list[Object]) -> Iterator[str]:
         events = [event for event in events if not _is_usual_delay(event)]
         # The container's state says whether a pull still fails; the event has the registry's reason.
         if not any("Pull" in text for text in _pod_status(pod)):
-            events = [event for event in events if "ull" not in _text(event)]
+            events = [event for event in events if "ull" not in _text(event)]  # "Pull" or "pull"
     else:
         progress = [n for n, event in enumerate(events) if any(sign in _text(event) for sign in _PROGRESS)]
         events = events[progress[-1] + 1 :] if progress else events
@@ -243,7 +242,7 @@ def _scan_logs(connection: Connection, snapshot: Snapshot, notes: list[Finding])
 
 
 def _from_logs(snapshot: Snapshot, scans: Iterable[Scan]) -> Iterator[Hit]:
-    """A log alone leaves open whether the job failed, which the cluster knows."""
+    """Yield the hits of the logs, corrected by the job's state. A log alone may not show whether the job failed."""
     app = snapshot.app
     driver_runs = bool(snapshot.driver and not has_ended(snapshot.driver)) and not _has_failed(app)
     for scan in scans:
@@ -266,7 +265,7 @@ def _unexplained(connection: Connection, snapshot: Snapshot) -> Finding:
 
 
 def diagnose_app(connection: Connection, app: App, samples: Sequence[Scan] = ()) -> list[Finding]:
-    """`samples` are logs that were read earlier, of executors that may be gone."""
+    """Return the findings about a job. `samples` are logs that were read earlier, from executors that may be gone."""
     snapshot = Snapshot(connection.kube, app, driver_pod(connection.kube, app))
     notes: list[Finding] = []
     scans = [*_scan_logs(connection, snapshot, notes), *samples]
@@ -291,12 +290,12 @@ def _has_failed(app: App) -> bool:
 
 
 def _may_be_why(hit: Hit) -> bool:
-    """For a job that failed without an uncaught exception, as one does that catches it and exits."""
+    """Return whether a hit could explain a job that failed without an uncaught exception."""
     return hit.outcome == "unsure" and hit.weight >= Weight.TASK
 
 
 def diagnose_named(connection: Connection, name: str) -> tuple[list[Finding], str]:
-    """The findings about a job or a schedule's latest run, and a few words on what was examined."""
+    """Return the findings about a job or a schedule's latest run, and the name and state of what was examined."""
     app = find_app(connection, name)
     if app.state == "FAILEDVALIDATION":
         return [Hit(_BAD_SCHEDULE, app.name, None, quote(app.error)).finding()], app.name

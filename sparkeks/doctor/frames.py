@@ -38,7 +38,7 @@ class Place(NamedTuple):
     function: str = ""
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}" + f" in {self.function}" * (self.function not in ("", "<module>"))
+        return f"{self.file}:{self.line}" + ("" if self.function in ("", "<module>") else f" in {self.function}")
 
 
 class JvmFrame(NamedTuple):
@@ -55,13 +55,13 @@ class JvmFrame(NamedTuple):
 
     @property
     def main_package(self) -> str | None:
-        """For the frame of the job's main method, the start that the user's other classes share with it."""
+        """Return the first two parts of the package if this frame is the job's main method, and otherwise None."""
         if self.in_spark or not self.method.endswith(".main"):
             return None
         return ".".join(self.method.split(".")[:-2][:2]) or None
 
     def place(self, main_package: str | None) -> Place | None:
-        """None for a frame in a library. Without the main method to go by, that is any well-known package."""
+        """Return the frame's line if it is in `main_package` or, when that is unknown, outside well-known libraries."""
         own = self.method.startswith(f"{main_package}.") if main_package else not self.method.startswith(_LIBRARIES)
         file, _, line = self.source.partition(":")
         if not own or not line.isdecimal():
@@ -70,7 +70,7 @@ class JvmFrame(NamedTuple):
 
 
 def jvm_frame(text: str) -> JvmFrame | None:
-    """Also behind a prefix that is not known, but not in an exception whose trace has been joined into one line."""
+    """Parse a JVM stack frame, after any prefix. Ignore an exception whose trace was joined into one line."""
     found = _JVM.search(text, 0, 800) if "at " in text else None
     if not found or "Exception" in text[: found.start()] or "Error" in text[: found.start()]:
         return None
@@ -88,7 +88,7 @@ def call_site(text: str) -> Place | None:
 
 
 def in_own_code(frame: Place) -> Place | None:
-    """The frame under the name by which the user knows its file, or None for a frame in a Python library."""
+    """Return the frame with the download folder removed from its path, or None if it is in a Python library."""
     if _LIBRARY_PATH.search(frame.file.replace("\\", "/")):
         return None
     return frame._replace(file=_DOWNLOAD_FOLDER.sub("", frame.file))

@@ -57,7 +57,7 @@ class Hit:
 
     @property
     def vagueness(self) -> int:
-        """0 for an exact cause, then a broad one, a bare error class, a symptom, and no known cause."""
+        """Rank the cause: 0 is exact, 1 is broad, 2 is only an error class, 3 is a symptom and 4 is unknown."""
         if self.cause.symptom:
             return 3
         return {UNKNOWN.code: 4, SPARK_ERROR.code: 2}.get(self.cause.code, self.cause.code in _BROAD)
@@ -72,7 +72,7 @@ class Hit:
 
 
 def quote(text: str, start: int = 0) -> str:
-    """The part of a line around `start`, short and safe to print."""
+    """Return the part of a line around `start`, short and safe to print."""
     begin = 0 if start < QUOTE_CHARS * 2 // 3 else start - QUOTE_CHARS // 4
     part = "".join(char if char.isprintable() else " " for char in text[begin : begin + QUOTE_CHARS])
     return ("…" if begin else "") + " ".join(part.split()) + ("…" if begin + QUOTE_CHARS < len(text) else "")
@@ -83,7 +83,7 @@ def _order(hit: Hit) -> tuple[int, ...]:
 
 
 def conclude(hits: Iterable[Hit]) -> list[Finding]:
-    """One finding for each cause, the likeliest first. Symptoms and unknown exceptions stand in when none is known."""
+    """Return a finding for each cause, likeliest first. A known cause hides symptoms and most unknown exceptions."""
     by_code: dict[str, Hit] = {}
     for hit in sorted(hits, key=_order):
         by_code.setdefault(hit.cause.code, hit)
@@ -94,7 +94,7 @@ def conclude(hits: Iterable[Hit]) -> list[Finding]:
 
 
 def _beside(best: Hit, hit: Hit) -> Hit | None:
-    """What is left to say of `hit`, given the best explanation."""
+    """Return `hit` as it should be reported beside the best explanation, or None if it adds nothing."""
     if hit is best:
         return hit
     if hit.cause is UNKNOWN:

@@ -1,4 +1,4 @@
-"""A log's lines as Spark wrote them: without the prefixes of whatever relayed them, and with JSON records as text."""
+"""Restores a log's lines as Spark wrote them: removes the prefixes of relays, and turns JSON records into text."""
 
 import json
 import re
@@ -55,7 +55,7 @@ def unwrap(number: int, text: str) -> list[Line]:
 
 
 def _record(number: int, text: str) -> list[Line] | None:
-    """A line of Spark's structured logging, or of the JSON of a log shipper or Airflow."""
+    """Convert a JSON record from Spark, a log shipper or Airflow to lines. Return None for any other text."""
     try:
         record = json.loads(text)
         if "msg" not in record and "loggerName" not in record and "logger_name" not in record:

@@ -1,4 +1,4 @@
-"""A log's bytes as numbered lines, in constant memory, whatever its compression, encoding and line length."""
+"""Splits a log's bytes into numbered lines in constant memory, whatever its compression, encoding and line length."""
 
 import codecs
 import itertools
@@ -21,7 +21,7 @@ _CONTROL = re.compile(r"[\x00-\x06\x0e-\x1a\x1c-\x1f]")
 
 
 def read_chunks(path: Path) -> Iterator[bytes]:
-    """The content of a file, or of standard input for `-`, decompressed."""
+    """Yield the decompressed content of a file, or of standard input for `-`."""
     try:
         with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as source:
             yield from compression.chunks(source)
@@ -56,7 +56,7 @@ def _texts(chunks: Iterable[bytes]) -> Iterator[str]:
 
 
 def blocks(chunks: Iterable[bytes]) -> Iterator[list[tuple[int, str]]]:
-    """Runs of (line number, text). A carriage return alone, as in a progress bar, splits text but counts no line."""
+    """Yield lists of (line number, text). A lone carriage return splits the text, but does not advance the number."""
     number, unfinished = 1, ""
     try:
         for text in _texts(chunks):

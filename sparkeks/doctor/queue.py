@@ -48,15 +48,16 @@ _UNSTARTED = ("before it had started", "the driver did not start", "the job need
 
 
 def ended_unstarted(app: App) -> bool:
-    """Whether the dispatcher ended it before its driver could write a log."""
+    """Return whether the dispatcher ended the job before its driver could write a log."""
     return app.error.startswith(names.ENDED_BY_DISPATCHER) and any(sign in app.error for sign in _UNSTARTED)
 
 
 def queue_hits(app: App, queue: Queue, *, gated: bool) -> Iterator[Hit]:
-    """`gated` says whether any pod of the job waits for the dispatcher."""
+    """Yield what the queue shows about the job. `gated` says whether any of its pods waits for the dispatcher."""
     if queue.stale:
         last = f"its last heartbeat was at {queue.updated:%Y-%m-%dT%H:%M:%SZ}" if queue.updated else "it has never run"
-        yield from [Hit(DOWN, app.name, None, last)] * gated
+        if gated:
+            yield Hit(DOWN, app.name, None, last)
     elif entry := queue.jobs.get(app.name):
         if cause := _BY_REASON.get(entry.reason):
             yield Hit(cause, app.name, None, quote(f"at position {entry.position}, it waits for {entry.message}"))
@@ -65,7 +66,7 @@ def queue_hits(app: App, queue: Queue, *, gated: bool) -> Iterator[Hit]:
 
 
 def for_free_zone(hit: Hit, app: App, queue: Queue, *, placed: bool) -> Hit:
-    """What a lack of capacity means for a job that left its zone to the dispatcher. Once placed, a driver stays."""
+    """Reword a lack of capacity for a job whose zone the dispatcher chooses. Once its driver has a node, it stays."""
     zones = str(dig(app.data, "spec", "driver", "annotations", names.ZONES) or "").replace(",", " ").split()
     if not zones:
         return hit
@@ -79,4 +80,5 @@ def place_in_queue(app: App, queue: Queue) -> str:
     entry = None if queue.stale else queue.jobs.get(app.name)
     if not entry or entry.reason == "nodes":
         return "queued"
-    return f"queued{f' at position {entry.position}' * bool(entry.position)}, waiting for {entry.message}"
+    position = f" at position {entry.position}" if entry.position else ""
+    return f"queued{position}, waiting for {entry.message}"

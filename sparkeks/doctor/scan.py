@@ -80,7 +80,7 @@ _HEADLESS = Cause(
 
 
 class Scan:
-    """What one log shows. Memory is bounded by the number of causes."""
+    """Collects the causes that one log shows. Its memory is bounded by the number of causes."""
 
     def __init__(self, file: str) -> None:
         self.file = file
@@ -107,7 +107,7 @@ class Scan:
 
     @property
     def cut_short(self) -> bool:
-        """Whether it is the log of a driver that logged its jobs and would have logged its shutdown, but did not."""
+        """Return whether the log has a driver's start and its jobs, but not its shutdown."""
         return self._from_start and self._job_state is not None and not self._stopped and not self._succeeded
 
     def read(self, chunks: Iterable[bytes]) -> "Scan":
@@ -150,16 +150,15 @@ class Scan:
         weight = next((weight for weight, pattern in _WEIGHTS if pattern.search(text)), None)
         if weight is None and routine:
             # A stack trace below it is of something that is being retried, or that was reported before.
-            self._quiet = "etry" in text or "xception" in text
+            self._quiet = "etry" in text or "xception" in text  # with the first letter in either case
             return
         if weight is Weight.TASK:
             self._starved = None
             self._driver |= "Lost task" in text
         elif weight is Weight.ABORT and self._last_task:
             self._record(replace(self._last_task, weight=weight, outcome="failed", count=0))
-        self._open(
-            line, (Weight.WARNING if line.level == "WARN" else Weight.ERROR) if weight is None else weight, signs
-        )
+        by_level = Weight.WARNING if line.level == "WARN" else Weight.ERROR
+        self._open(line, by_level if weight is None else weight, signs)
 
     def _continue_message(self, line: Line, signs: list[Sign]) -> None:
         text, trace = line.text[:1000], self._trace
@@ -266,7 +265,7 @@ class Scan:
             self._maybe_caught = hit
 
     def _bare_error(self, trace: Trace) -> Hit | None:
-        """An error message with no exception and no known sign."""
+        """Return a hit for an error message that has no exception and no known sign."""
         head = trace.head
         if trace.thrown or any(noise in head.text for noise in SHUTDOWN_NOISE):
             return None
@@ -292,7 +291,7 @@ class Scan:
                 old.weight, old.place = max(old.weight, hit.weight), old.place or hit.place
 
     def _survive(self) -> None:
-        """Spark has gone on as usual, so nothing so far has stopped the job."""
+        """Mark the hits so far as survived, and drop the weak ones, because Spark has carried on."""
         self._last_task = self._starved = self._ending = self._headless = None
         for code, hit in list(self.hits.items()):
             if hit.weight is Weight.OUTPUT or (hit.cause is UNKNOWN and hit.weight < Weight.ABORT):
@@ -301,7 +300,7 @@ class Scan:
                 hit.outcome = "survived"
 
     def _settle(self) -> None:
-        """What only the end of the log can tell."""
+        """Draw the conclusions that depend on how the log ends."""
         if self._succeeded:
             self._survive()
         elif not self._ending and not any(hit.fatal for hit in self.hits.values()):
@@ -316,7 +315,7 @@ class Scan:
             self.hits[UNKNOWN.code] = replace(unknown, outcome="failed") if unknown and logged_why else self._ending
 
     def _doubt(self) -> None:
-        """Nothing says that the job failed. That counts for a driver's whole log, but not for an excerpt."""
+        """Weaken the hits of a log that never says that the job failed. This applies to a whole log, not an excerpt."""
         whole = self._from_start and self._driver and not self._executor
         ended_well = self._stopped and self._job_state == "finished"
         for code, hit in list(self.hits.items()):

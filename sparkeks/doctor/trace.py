@@ -90,7 +90,7 @@ class Link:
 
 
 class Trace:
-    """Takes a message line by line. Its memory is bounded, however long the message is."""
+    """Parses one log message, line by line. Its memory is bounded, however long the message is."""
 
     def __init__(self, file: str, head: Line, weight: Weight) -> None:
         self.file, self.head, self.weight = file, head, weight
@@ -101,7 +101,7 @@ class Trace:
         self._links: list[Link] = []  # from the outermost exception to the root
         # The text before the first exception can have signs too.
         self._current = self._preamble = Link(head.number, head.text)
-        self._in_traceback = self._in_worker = self._suppressed = False
+        self.in_traceback = self._in_worker = self._suppressed = False
         self._indent: int | None = None
         self._python_place: Place | None = None
         self._call_site: Place | None = None
@@ -111,23 +111,19 @@ class Trace:
 
     @property
     def thrown(self) -> bool:
-        return bool(self._links) or self._in_traceback
-
-    @property
-    def in_traceback(self) -> bool:
-        return self._in_traceback
+        return bool(self._links) or self.in_traceback
 
     def has(self, exception: str) -> bool:
         return any(exception in link.text for link in self._links)
 
     def continues_with(self, text: str) -> bool:
-        """Whether a line without a level belongs to this trace, as opposed to starting another exception."""
+        """Return whether a line without a level belongs to this trace, as opposed to starting another exception."""
         if TRACEBACK in text:
             if any(sign in self._previous for sign in (*_JOINS, _WORKER[0])):
                 return True
             # The JVM reports a Python worker's traceback as the message of an exception.
             return "PythonException" in text and self.continues_with(text.partition(TRACEBACK)[0])
-        if self._in_traceback or "Caused by: " in text or "Suppressed: " in text or not starts_exception(text):
+        if self.in_traceback or "Caused by: " in text or "Suppressed: " in text or not starts_exception(text):
             return True
         if _PYTHON_EXCEPTION.match(text) or "Py4JJavaError" in text:
             return self._current is not self._preamble and not self._current.top
@@ -144,23 +140,25 @@ class Trace:
             self._previous = text
 
     def _add_jvm_frame(self, frame: JvmFrame) -> None:
-        self.has_frames, self._in_traceback = True, False
+        self.has_frames, self.in_traceback = True, False
         self._main_package = frame.main_package or self._main_package
         if not self._suppressed:
             link = self._current
-            link.top += [frame] * (len(link.top) < _MAX_FRAMES)
-            link.outside_spark += [frame] * (not frame.in_spark and len(link.outside_spark) < 4 * _MAX_FRAMES)
+            if len(link.top) < _MAX_FRAMES:
+                link.top.append(frame)
+            if not frame.in_spark and len(link.outside_spark) < 4 * _MAX_FRAMES:
+                link.outside_spark.append(frame)
 
     def _add_python_frame(self, frame: Place, text: str) -> None:
-        self.has_frames = self._in_traceback = True
+        self.has_frames = self.in_traceback = True
         self.from_top |= self._indent is None and frame.function in _TOP_FRAMES
         self._indent = text.index("File ")
         self._in_worker |= frame.file.endswith("pyspark/worker.py")
         self._python_place = in_own_code(frame) or self._python_place
 
     def _is_source(self, text: str) -> bool:
-        """Whether it is a line of code that a Python traceback shows."""
-        if not self._in_traceback or TRACEBACK in text or _TRACEBACK_END.match(text) or "Caused by: " in text:
+        """Return whether the text is a line of source code in a Python traceback."""
+        if not self.in_traceback or TRACEBACK in text or _TRACEBACK_END.match(text) or "Caused by: " in text:
             return False
         # The whole traceback may be indented, or stand behind a prefix that is not known.
         named = _NAMED_ERROR.search(text)
@@ -177,7 +175,7 @@ class Trace:
             self._suppressed = False
         if self._suppressed:
             return
-        if self._in_traceback and TRACEBACK not in text:
+        if self.in_traceback and TRACEBACK not in text:
             self._end_traceback(line.number, text)
         else:
             self._read_exceptions(line.number, text)
@@ -185,12 +183,12 @@ class Trace:
             self._call_site = self._call_site or call_site(text)
         self._join = next((join for join in _JOINS if join in text), self._join)
         self._in_worker |= any(sign in text for sign in _WORKER)
-        self._in_traceback |= TRACEBACK in text
+        self.in_traceback |= TRACEBACK in text
         if signs and len(self._current.signs) < _MAX_LINKS and (found := recognise(line.text, signs)):
             self._current.signs.append(self._sign_hit(found, line))
 
     def _sign_hit(self, found: tuple[Cause, int], line: Line) -> Hit:
-        """The quote starts with the exception that holds the sign, and skips ahead if the sign is far into it."""
+        """Return a hit whose quote starts at the exception that holds the sign, and skips ahead to a distant sign."""
         cause, start = found
         window = max(0, start - _LINE_CHARS)
         before = [each.start() for each in _JVM_EXCEPTION.finditer(line.text, window, start + 200)]
@@ -203,7 +201,7 @@ class Trace:
     def _end_traceback(self, number: int, text: str) -> None:
         named = None if _TRACEBACK_END.match(text) else _NAMED_ERROR.search(text)
         link = Link(number, text[named.start() if named else 0 :], True, self._in_worker, self._python_place)
-        self._in_traceback, self._python_place, self._indent = False, None, None
+        self.in_traceback, self._python_place, self._indent = False, None, None
         # Python prints a cause before its effect, and the JVM after it. An exception in a handler is a new root.
         self._append(link, outermost=self._join == _JOINS[0] or (self._join is not None and link.wraps))
         self._join = None
@@ -226,7 +224,7 @@ class Trace:
         return link.python_place or next(filter(None, places), None)
 
     def _signs(self) -> Iterator[Hit]:
-        """From the root outwards."""
+        """Yield the hits of known signs, from the root cause to the outermost exception."""
         for link in (*reversed(self._links), self._preamble):
             frames = "".join(f"{FRAME_MARK}{frame.method}" for frame in link.top)
             if frames and (found := recognise(link.text + frames, FRAMED_SIGNS)):
@@ -234,7 +232,7 @@ class Trace:
             yield from link.signs
 
     def hit(self) -> Hit | None:
-        """What the message shows, if anything."""
+        """Return the most exact cause that the message shows, or None."""
         optional = self.weight is Weight.WARNING
         signs = [hit for hit in self._signs() if not (optional and hit.cause.harmless_as_warning)]
         hit = min(signs, key=lambda each: each.vagueness, default=None)
@@ -248,7 +246,7 @@ class Trace:
         return hit
 
     def _structural(self) -> Hit | None:
-        """The cause of an exception that has no known sign."""
+        """Classify an exception that has no known sign by its error class and by where it was thrown."""
         if self.weight <= Weight.WARNING or not self.thrown:
             return None
         links = [link for link in self._links if not link.wraps]
@@ -271,7 +269,7 @@ class Trace:
         return Hit(cause, self.file, outer.number, text)
 
     def _own_error(self, root: Link, classified: Link | None) -> Cause | None:
-        """Every failure passes through the user's code, so this asks whether it also started there."""
+        """Return a cause if the exception started in the user's code, and did not merely pass through it."""
         if root.python and root.in_worker:
             return code.UDF_ERROR if root.python_place else None
         if classified and "[FAILED_EXECUTE_UDF]" in classified.text:
@@ -294,4 +292,5 @@ def _exception_starts(text: str) -> list[int]:
     # Most lines have none, and looking for these words is many times faster than the patterns.
     if not ("Exception" in text or "Error" in text or "OOM" in text or "Throwable" in text or "SQLSTATE" in text):
         return []
-    return [0] * bool(_PYTHON_EXCEPTION.match(text)) + [found.start() for found in _JVM_EXCEPTION.finditer(text)]
+    starts = [found.start() for found in _JVM_EXCEPTION.finditer(text)]
+    return [0, *starts] if _PYTHON_EXCEPTION.match(text) else starts

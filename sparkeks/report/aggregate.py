@@ -27,7 +27,7 @@ _RESULT = events.decoder(events.Result)
 
 @dataclass(frozen=True)
 class Node:
-    """What sparkeks/image/note-node.sh recorded."""
+    """An EC2 instance, as sparkeks/image/note-node.sh recorded it."""
 
     id: str
     instance_type: str
@@ -71,7 +71,7 @@ class Stage:
 
 
 class _Largest:
-    """The stages that score highest."""
+    """Keeps the stages with the highest scores."""
 
     def __init__(self) -> None:
         self._heap: list[tuple[float, int, Stage]] = []
@@ -87,7 +87,7 @@ class _Largest:
 
 
 class Run:
-    """Times are Spark's: milliseconds since 1970."""
+    """The totals of one event log. Times are in milliseconds since 1970, as Spark logs them."""
 
     def __init__(self, location: str) -> None:
         self.location = location
@@ -141,17 +141,17 @@ class Run:
         }
 
     def close(self) -> None:
-        """Ends, at the log's last moment, whatever it shows as still running."""
+        """End the tasks, stages and queries that are still running, at the time of the log's last event."""
         for task in self._running.values():
             self._occupy(task, self.end)
         for stage in self._stages.values():
-            self._file(stage, self.end)
+            self._finish_stage(stage, self.end)
         for query in self._queries.values():
             self.sql.add(query)
 
     @property
     def complete(self) -> bool:
-        """Whether the log shows all of the run's work. Databricks stops a cluster without logging the run's end."""
+        """Return whether the log shows all of the run's work. Databricks stops a cluster without logging an end."""
         return self.started and (self.finished or (bool(self.databricks_files) and not self._stages))
 
     def lifetime(self, executor: Executor) -> tuple[int, int]:
@@ -263,9 +263,9 @@ class Run:
         self._saw(info.completion_time)
         stage = self._stages.pop(key)
         stage.failed = info.failure_reason is not None
-        self._file(stage, info.completion_time or self.end)
+        self._finish_stage(stage, info.completion_time or self.end)
 
-    def _file(self, stage: Stage, end: int) -> None:
+    def _finish_stage(self, stage: Stage, end: int) -> None:
         stage.end = max(end, stage.start)
         times = sorted(stage.run_times)
         ranks = zip(times, accumulate(stage.run_times[time] for time in times), strict=True)
@@ -372,7 +372,8 @@ def read_run(log: EventLog) -> Run:
             break
         try:
             if handler := handlers.get(events.kind(line)):
-                handler[1](handler[0](line))
+                decode, handle = handler
+                handle(decode(line))
                 used += 1
             last_is_damaged = False
         except events.Undecodable:

@@ -1,4 +1,4 @@
-"""What totals need of one event log: small, and free of prices, so that it can be kept."""
+"""Reduces an event log to what cost totals need. The result is small and has no prices, so that it can be cached."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ class Pod:
 
 @dataclass(frozen=True)
 class Attempt:
-    """Times are Spark's: milliseconds since 1970."""
+    """The summary of one event log. Times are in milliseconds since 1970, as Spark logs them."""
 
     identity: Identity
     end: int

@@ -89,7 +89,7 @@ def costs(
     by: Literal["team", "job"] = "job",
     prices: Mapping[str, float] = {},
 ) -> Costs:
-    """Totals the attempts that ended within `since`, such as `30d`. `prices` are USD an hour, by instance type."""
+    """Total the attempts that ended within `since`, such as `30d`. `prices` are USD an hour, by instance type."""
     try:
         period_s = parse_duration(since)
     except ValueError as error:
@@ -156,7 +156,7 @@ def _runs(charges: Iterable[_Charge]) -> int:
 
 
 def _total(amounts: Sequence[float | None]) -> float | None:
-    """Nothing costs 0, but what has no price does not."""
+    """Sum the known amounts. Return 0 for an empty list, and None if every amount is unknown."""
     known = [amount for amount in amounts if amount is not None]
     return round(sum(known, 0.0), 6) if known or not amounts else None
 
@@ -178,7 +178,7 @@ def _group(team: str, job: str | None, charges: Sequence[_Charge]) -> Group:
 
 
 def _waste(team: str, job: str, charges: Sequence[_Charge]) -> Waste | None:
-    """None where there is nothing to change."""
+    """Return what a job wasted, or None if it had no retries and its size needs no change."""
     attempts = sorted((charge.entry.attempt for charge in charges), key=lambda attempt: -attempt.start)
     # A log without its end can show that a size is wrong, but not that it is right.
     size = next(
@@ -194,7 +194,7 @@ def _waste(team: str, job: str, charges: Sequence[_Charge]) -> Waste | None:
 
 
 def _gaps(charges: Sequence[_Charge], found: Survey, prices: PriceList) -> Iterator[str]:
-    """Why the total may be too low."""
+    """Yield each reason why the total may be too low."""
     if runs := _runs(charge for charge in charges if not all(pod.node for pod in charge.entry.attempt.pods)):
         reason = "the event log does not say which node each pod ran on; jobs on a sparkeks image record this"
         yield f"{counted(runs, 'run')} cannot be priced in full: {reason}"

@@ -228,7 +228,7 @@ Undecodable = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 def kind(line: bytes) -> bytes:
-    """The event's name. Spark writes it first, which spares parsing the lines that nothing reads."""
+    """Return the event's name. Spark writes it first, so the line rarely needs to be parsed."""
     if line.startswith(_PREFIX):
         return line[len(_PREFIX) : line.find(b'"', len(_PREFIX))]
     return _NAMED.decode(line).event.encode()

@@ -51,7 +51,7 @@ class TaskFailure:
 
 
 def loss(reason: str | None) -> str | None:
-    """Why an executor was lost, in a word or two; None where the driver released it."""
+    """Return a short label for why an executor was lost, or None if the driver released it."""
     if reason is None:
         return None
     return next((cause for cause, pattern in _EXECUTOR_CAUSES if re.search(pattern, reason)), "failed")
@@ -88,13 +88,13 @@ class Failures:
             group.stages.append(task.stage_id)
 
     def of_tasks(self) -> list[TaskFailure]:
-        """The most frequent first, except that lost data, which is the effect of another failure, comes last."""
+        """Return the failures, most frequent first. Lost data comes last, as it is the effect of another failure."""
         effects = ("output lost", "fetch failed")
         return sorted(self._groups.values(), key=lambda group: (group.cause in effects, -group.tasks))
 
 
 def short(text: str) -> str:
-    """On one line, without the stack trace or the excerpt of the query that may follow."""
+    """Shorten a message to one line, without the stack trace or the excerpt of the query that may follow."""
     line = " ".join(re.split(r"\n(?:\tat |== )", text[: 4 * _REASON_CHARS])[0].split())
     return line if len(line) <= _REASON_CHARS else line[: _REASON_CHARS - 3] + "..."
 
@@ -115,7 +115,7 @@ def _explain(end: events.EndReason) -> tuple[str, str]:
 
 
 def _chain(end: events.EndReason) -> list[str]:
-    """One line for each exception, from the outermost to the root cause."""
+    """Return one line for each exception, from the outermost to the root cause."""
     trace = end.full_stack_trace or f"{end.class_name}: {end.description or ''}"
     return [_python_exception(link) or _java_exception(link) for link in _CAUSED_BY.split(trace)]
 
@@ -126,7 +126,7 @@ def _java_exception(text: str) -> str:
 
 
 def _python_exception(text: str) -> str | None:
-    """The exception that ends a traceback, with the last line of the job's own code."""
+    """Return the exception that ends a traceback, with the last line of the job's own code."""
     frames = _PYTHON_FRAME.findall(text)
     if not frames:
         return None

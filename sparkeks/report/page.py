@@ -90,7 +90,7 @@ def _timeline(run: Run) -> Iterator[str]:
         return round(_LEFT + _WIDTH * min(ms / duration, 1), 1)
 
     def area(levels: list[float], full: float, floor: int, height: int) -> str:
-        """The share of `full` in each slice, drawn up from `floor`."""
+        """Draw each slice's share of `full` as an area that rises from `floor`."""
         at, path = 0, f"M{_LEFT} {floor}"
         for rise, slices in groupby(round(height * min(level / (full or 1), 1)) for level in levels):
             at += len(list(slices))

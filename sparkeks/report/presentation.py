@@ -58,7 +58,7 @@ def amount(size_bytes: float) -> str:
 
 
 def percent(share: float) -> str:
-    """Says 0% and 100% only where that is exact."""
+    """Format a share, and say 0% or 100% only where that is exact."""
     return "under 1%" if 0 < share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
@@ -67,7 +67,7 @@ def title(report: Report) -> str:
 
 
 def facts(report: Report) -> list[tuple[str, str]]:
-    """Labelled lines. An empty label continues the line above."""
+    """Return the report as pairs of a label and a line. An empty label continues the line above."""
     duration = f"{'' if report.finished else 'at least '}{seconds(report.duration_s)}"
     sizes = (amount(size) for size in (report.input_bytes, report.shuffle_bytes, report.output_bytes))
     sections: dict[str, Iterable[str]] = {
@@ -104,11 +104,10 @@ def _attempts(report: Report) -> Iterator[str]:
 
 
 def _work(report: Report) -> str:
-    jobs = counted(report.jobs, "Spark job") + (
-        f" ({report.cancelled_jobs:,} cancelled)" if report.cancelled_jobs else ""
-    )
-    tasks = counted(report.tasks, "task") + (f" ({report.failed_tasks:,} failed)" if report.failed_tasks else "")
-    return f"{jobs}, {counted(report.stages, 'stage')}, {tasks}"
+    cancelled = f" ({report.cancelled_jobs:,} cancelled)" if report.cancelled_jobs else ""
+    failed = f" ({report.failed_tasks:,} failed)" if report.failed_tasks else ""
+    jobs, tasks = counted(report.jobs, "Spark job"), counted(report.tasks, "task")
+    return f"{jobs}{cancelled}, {counted(report.stages, 'stage')}, {tasks}{failed}"
 
 
 def _stages(failure: TaskFailure) -> str:
@@ -118,9 +117,9 @@ def _stages(failure: TaskFailure) -> str:
 def _failures(report: Report) -> Iterator[str]:
     if report.job_failure:
         failed = report.failed_jobs - report.cancelled_jobs
-        yield f"{counted(failed, 'Spark job')} failed{'. The first' * (failed > 1)}: {report.job_failure}"
+        yield f"{counted(failed, 'Spark job')} failed{'. The first' if failed > 1 else ''}: {report.job_failure}"
     for failure in report.task_failures[:_SHOWN_FAILURES]:
-        stages = f"stage{'s' * (len(failure.stages) > 1)} {_stages(failure)}"
+        stages = f"{'stages' if len(failure.stages) > 1 else 'stage'} {_stages(failure)}"
         yield f"{counted(failure.tasks, 'task')} in {stages}: {failure.reason}"
     if rest := sum(failure.tasks for failure in report.task_failures[_SHOWN_FAILURES:]):
         yield f"{counted(rest, 'task')} failed for other reasons, which --html and --json list"
@@ -131,7 +130,8 @@ def _idle(report: Report) -> Iterator[str]:
         held = counted(report.executors, "executor")
         if report.peak_executors != report.executors:
             held += f", at most {report.peak_executors} at once"
-        held += ", with dynamic allocation" * report.dynamic_allocation
+        if report.dynamic_allocation:
+            held += ", with dynamic allocation"
         yield f"{percent(report.idle_share)} of executor core time ({held})"
 
 
@@ -222,7 +222,7 @@ def _results(report: Report) -> Iterator[str]:
 def _next_run(report: Report) -> list[str]:
     advice, tuning = report.size, report.gpu and report.gpu.advice
     if advice and advice.reasons:
-        return [advice.suggested.flags()] * (advice.suggested != advice.current) + advice.reasons
+        return advice.reasons if advice.suggested == advice.current else [advice.suggested.flags(), *advice.reasons]
     if tuning:
         flags = [f"--cores {tuning.cores}"] if tuning.cores else []
         flags += setting_flags(tuning.tasks_per_gpu, tuning.conf)
@@ -230,7 +230,7 @@ def _next_run(report: Report) -> list[str]:
     if not advice:
         return []
     if advice.conclusive:
-        return [f"keep {advice.current.flags()}" + ", with dynamic allocation" * advice.current.dynamic]
+        return [f"keep {advice.current.flags()}" + (", with dynamic allocation" if advice.current.dynamic else "")]
     if report.job_failure:
         return ["fix the failure first. A failed run does not show whether the executors have the right size"]
     return ["no advice, because an incomplete log does not show whether the executors have the right size"]
@@ -260,7 +260,7 @@ def stage_table(stages: list[StageUse]) -> Table:
 
 
 def failure_table(report: Report) -> Table:
-    """Empty where the report's lines already give every reason."""
+    """Return a table of task failures. It is empty if `facts` already gives every reason."""
     failures = report.task_failures if len(report.task_failures) > _SHOWN_FAILURES else []
     rows: list[tuple[str, ...]] = [(f"{each.tasks:,}", _stages(each), each.reason) for each in failures]
     return Table("Failed tasks", ("Tasks", "Stages", "Reason"), rows)

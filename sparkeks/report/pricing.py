@@ -33,7 +33,7 @@ class Cost:
 
 @dataclass(frozen=True)
 class PriceList:
-    """The user's own hourly prices, else the catalogue's."""
+    """Hourly prices. The user's own take precedence over the catalogue's."""
 
     catalogue: Catalogue
     own: Mapping[str, float]
@@ -41,7 +41,7 @@ class PriceList:
 
     @classmethod
     def of(cls, own: Mapping[str, float], platform: Platform | None, stack: str | None = None) -> "PriceList":
-        """For the platform's region, or without one for that of the project's stack."""
+        """Return the prices in the platform's region or, without a platform, in the region of the project's stack."""
         project = find_project()
         region = platform.region if platform else aws_settings(project, stack).get("region") if project else None
         catalogue = load_catalogue(project).for_region(region)
@@ -75,7 +75,7 @@ def no_price(instance_types: Iterable[str]) -> str:
 
 
 def spans(pods: Iterable[Pod]) -> dict[Node, tuple[int, int]]:
-    """An attempt's first and last moment on each node."""
+    """Return the times at which the pods first and last used each node."""
     found: dict[Node, tuple[int, int]] = {}
     for pod in pods:
         if pod.node:
@@ -85,7 +85,7 @@ def spans(pods: Iterable[Pod]) -> dict[Node, tuple[int, int]]:
 
 
 def cost(attempts: Sequence[Attempt], prices: PriceList) -> Cost:
-    """Each node counts whole and once, from an attempt's first moment on it to its last."""
+    """Price each node as a whole, from the time that an attempt first used it to the time that it last did."""
     held: dict[Node, float] = {}
     for attempt in attempts:
         for node, (start, end) in spans(attempt.pods).items():

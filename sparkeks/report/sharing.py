@@ -9,7 +9,7 @@ from sparkeks.report.pricing import spans
 
 
 def shares(attempts: Sequence[Sequence[Pod]]) -> list[dict[Node, float]]:
-    """For the pods of each attempt, its milliseconds of each node.
+    """Return the milliseconds of each node that each attempt pays for, given each attempt's pods.
 
     A moment is split by the cores that each attempt's pods hold. One in which no pod runs is split evenly among the
     attempts that were on the node both before and after it. An attempt that is alone thus pays what `report` shows.

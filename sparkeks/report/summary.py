@@ -62,7 +62,7 @@ class AttemptCost:
 
 @dataclass(frozen=True)
 class Report:
-    """`usd` and `nodes` are of all attempts. The other figures are of the last."""
+    """The figures of a run. `usd` and `nodes` cover all attempts, and the others describe the last attempt."""
 
     app_id: str | None
     name: str
@@ -117,7 +117,7 @@ def timestamp(time_ms: int) -> str:
 
 
 def summarise(run: Run, prices: PriceList, earlier: Sequence[Attempt] = ()) -> Report:
-    """`run` is the last attempt."""
+    """Build the report of a run from its last attempt, `run`, and the attempts before it."""
     last, counts = attempt_of(run), run.counts
     attempts = [*earlier, last]
     priced, each = cost(attempts, prices), [_attempt(attempt, prices) for attempt in attempts]

@@ -6,7 +6,7 @@ SLICES = 512
 
 
 class Timeline:
-    """Slices start at 10 ms, and double in length whenever the run outgrows them."""
+    """Busy cores in each slice of time. Slices start at 10 ms, and double whenever the run outgrows them."""
 
     def __init__(self) -> None:
         self.slice_ms = 10
@@ -15,7 +15,7 @@ class Timeline:
         self._steps = [0.0] * SLICES
 
     def add(self, start_ms: int, end_ms: int, cores: float) -> None:
-        """Times count from the start of the run."""
+        """Record cores as busy between two times, which count from the start of the run."""
         start_ms = max(start_ms, 0)
         if end_ms <= start_ms:
             return
@@ -34,7 +34,7 @@ class Timeline:
             self.slice_ms *= 2
 
     def busy_cores(self, end_ms: int) -> list[float]:
-        """The mean for each slice up to that time."""
+        """Return the mean number of busy cores in each slice up to `end_ms`."""
         self.reach(end_ms)
         return self._cores()[: end_ms // self.slice_ms + 1]
 

@@ -34,7 +34,7 @@ _RETURN_TYPE = re.compile(r"NoSuchMethodError: '[^\s']{1,300} ")
 
 
 def signs_in(text: str) -> list[Sign]:
-    """The signs worth looking for in the lines of `text`: for a healthy stretch of log, none."""
+    """Return the signs whose parts all occur in `text`. Only these can match one of its lines."""
     # A log repeats few words, so searching those first rules out nearly every sign at little cost.
     words = " ".join(set(_WORD.findall(text)))
     likely = [sign for sign, word in zip(_SIGNS, _LONGEST_WORDS, strict=True) if word in words]
@@ -43,12 +43,12 @@ def signs_in(text: str) -> list[Sign]:
 
 
 def _without_return_types(text: str) -> str:
-    """Since Java 11 a missing method's return type comes first, but it is its class that tells the library."""
+    """Remove the return type that Java 11 and later put before a missing method, whose class names the library."""
     return _RETURN_TYPE.sub("NoSuchMethodError: ", text)
 
 
 def recognise(line: str, signs: Iterable[Sign] = _SIGNS) -> tuple[Cause, int] | None:
-    """The cause that a line shows, and where in the line its sign starts."""
+    """Return the cause that a line shows, and where in the line its sign starts."""
     line = _without_return_types(line)
     for cause, parts in signs:
         start = position = line.find(parts[0])

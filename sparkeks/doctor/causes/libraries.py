@@ -7,7 +7,7 @@ _VERSIONS = "the stack's Spark 4 has Scala 2.13, and its Spark 3.5 has Scala 2.1
 
 
 def _lacks(package: str) -> tuple[str, ...]:
-    """What the JVM says when a jar was compiled against another version of this package."""
+    """Return the JVM's messages for a jar that was compiled against another version of this package."""
     return f"NoSuchMethodError: {package}.", f"NoClassDefFoundError: {package.replace('.', '/')}/"
 
 

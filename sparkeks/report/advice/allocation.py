@@ -29,7 +29,7 @@ _SPARKS_IDLE_S, _SUGGESTED_TIMEOUT_S = 60, 300
 
 
 def _head_counts(run: Run) -> list[tuple[int, int]]:
-    """Each stretch of the run, as its length and the number of executors in it."""
+    """Return the length in milliseconds and the number of executors of each stretch of the run."""
     changes = []
     for executor in run.executors.values():
         start, end = run.lifetime(executor)
@@ -48,7 +48,7 @@ def too_many(run: Run, size: Size) -> Change | None:
     busy = run.timeline.busy_cores(duration)
 
     def delay_ms(executors: int) -> float:
-        """Work that kept more cores busy than there would be stretches in proportion."""
+        """Estimate the delay with that many executors. Work that used more cores than they have slows in proportion."""
         cores = executors * size.cores
         # The tasks of a barrier stage, such as XGBoost's, start only if all of them can.
         if cores < run.barrier_cores:
@@ -98,7 +98,7 @@ def too_few(run: Run, size: Size) -> Change | None:
 
 
 def not_released(run: Run, size: Size) -> Change | None:
-    """Finds the setting that kept dynamic allocation from releasing idle executors."""
+    """Find the setting that kept dynamic allocation from releasing idle executors."""
     if not size.dynamic:
         return None
     least = int(run.conf.number(_MIN, 0))
@@ -127,7 +127,7 @@ def not_released(run: Run, size: Size) -> Change | None:
 
 
 def _idle_by_slice(run: Run, grace_s: int) -> tuple[list[int], list[int]]:
-    """For each slice of the run, how many executors there were, and how many had been idle for longer than that."""
+    """Count the executors in each slice of the run, and those that had been idle for longer than `grace_s`."""
     duration = run.end - run.start
     run.timeline.reach(duration)
     slice_ms = run.timeline.slice_ms

@@ -19,7 +19,7 @@ class Advice:
 
 
 def advise(run: Run) -> Advice | None:
-    """None where there is nothing to size: a local run, one with no tasks, or one with executors of several shapes."""
+    """Advise a size. Return None for a local run, a run with no tasks, or one with executors of several shapes."""
     executors = [executor for executor in run.executors.values() if executor.id != "driver"]
     shapes = {(executor.cores, executor.profile) for executor in executors}
     if len(shapes) != 1 or executors[0].profile or not (run.counts["tasks"] and run.heap_mib and executors[0].cores):
@@ -34,7 +34,7 @@ def advise(run: Run) -> Advice | None:
 
 
 def gpu_advice(run: Run) -> Tuning | None:
-    """Unlike a size, this also applies to local runs and to executors of several shapes."""
+    """Advise GPU settings. Unlike `advise`, this also covers local runs and executors of several shapes."""
     cores = max((executor.cores for executor in run.executors.values() if executor.id != "driver"), default=0)
     return _gpu_memory(run) or run.gpus.for_waiting(cores)
 
@@ -46,7 +46,7 @@ def _gpu_memory(run: Run) -> Tuning | None:
 
 
 def _shortages(run: Run, size: Size) -> list[Change]:
-    """A lack of memory distorts all other evidence, so nothing else is advised along with it."""
+    """Return the changes that fix a lack of memory. That distorts all other evidence, so they are advised alone."""
     changes = _listed(memory.ran_out(run, size))
     if not changes or OUT_OF_GPU_MEMORY in run.failures.causes:
         changes += _tuned(changes[-1][0] if changes else size, _gpu_memory(run))
@@ -54,7 +54,7 @@ def _shortages(run: Run, size: Size) -> list[Change]:
 
 
 def _savings(run: Run, current: Size) -> list[Change]:
-    """One change at a time, since each alters the evidence for the others. An unused heap can shrink as well."""
+    """Return one change, since each alters the evidence for the others, plus a smaller heap if it went unused."""
     rules = (allocation.not_released, allocation.too_many, memory.collecting, allocation.too_few)
     changes = _listed(next(filter(None, (rule(run, current) for rule in rules)), None))
     changes = changes or _tuned(current, run.gpus.for_waiting(current.cores))

@@ -53,7 +53,7 @@ def collecting(run: Run, size: Size) -> Change | None:
 
 
 def oversized(run: Run, current: Size, size: Size) -> Change | None:
-    """`size` may have fewer executors than the run had, and then each must hold more."""
+    """Advise a smaller heap, allowing for `size` having fewer executors than `current`, so that each holds more."""
     peak = run.peak_heap_bytes
     if not _is_sampled(run) or run.counts["spill_memory_bytes"] > run.gpus.spill_bytes[0]:
         return None
@@ -81,5 +81,5 @@ def _off_heap_mib(run: Run) -> int:
 
 
 def _with_margin(needed_bytes: float) -> int:
-    """Half as much again, rounded up to whole GiB, in MiB."""
+    """Add 50%, round up to whole GiB, and return the result in MiB."""
     return math.ceil(1.5 * needed_bytes / GIB) * 1024

@@ -29,7 +29,7 @@ T = TypeVar("T")
 
 class Folder:
     def __init__(self, s3: Any, url: str, spark_id: str | None = None) -> None:
-        """Lists the folder, or only the log of that id."""
+        """List the folder, or only the log of `spark_id`."""
         if not (address := split_s3(url)):
             raise UserError(
                 f"the job logs to {url}, which is not in S3",
@@ -48,18 +48,18 @@ class Folder:
             self._identities.keep_only(self.logs)
 
     def without_events(self) -> list[EventLog]:
-        """Rolled logs that have only Spark's marker: the driver has not closed a file, so S3 has none."""
+        """Return the rolled logs that have only Spark's marker, because the driver has not yet closed a file."""
         known = {log.location for log in self.logs}
         markers = (file for file in self._files if file.base.startswith("appstatus_"))
         found = {f"{self.url}/{file.folder}": file for file in markers}
         return [EventLog(location, [file]) for location, file in found.items() if location not in known]
 
     def attempts(self, logs: Sequence[EventLog]) -> Iterator[tuple[EventLog, Attempt | str]]:
-        """Each log with its summary, or with the reason why it has none."""
+        """Yield each log with its summary, or with the reason why it has none."""
         return self._each(self._attempts.get, logs)
 
     def identities(self, logs: Sequence[EventLog]) -> Iterator[tuple[EventLog, Identity]]:
-        """The logs that say whose they are. It reads only a little further than the caller does."""
+        """Yield each log that identifies its run. Logs are read in small batches, so a caller can stop early."""
         for log, identity in self._each(self._identities.get, logs, ahead=2 * _AT_ONCE):
             if isinstance(identity, Identity):
                 yield log, identity
@@ -85,7 +85,7 @@ class Folder:
 
 
 def may_reach(log: EventLog, time_ms: float) -> bool:
-    """Whether the log can have events from that time on."""
+    """Return whether the log can have events at or after `time_ms`."""
     return log.modified * 1000 + _UPLOAD_MS >= time_ms
 
 
@@ -93,7 +93,7 @@ def may_reach(log: EventLog, time_ms: float) -> bool:
 def team_folders(
     connection: "Connection", teams: Sequence[Team], spark_id: str | None = None
 ) -> Iterator[dict[str, Folder]]:
-    """By team. Someone who can read the stack may belong to only some of its teams, and the others are left out."""
+    """Yield the event log folder of each team by its name, leaving out those that the user may not list."""
     with ExitStack() as stack:
 
         def client(team: Team | None) -> Any:
@@ -119,7 +119,7 @@ def team_folders(
 
 
 def _attempt(log: EventLog) -> Attempt | str:
-    """Damage is an answer that can be kept. A failed download is not."""
+    """Summarise a log, or return why it is damaged. A failed download raises, so that it is not cached."""
     try:
         return attempt_of(read_run(EventLog(log.location, log.files, list(log.notes))))
     except UserError as error:

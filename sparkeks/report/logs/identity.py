@@ -43,7 +43,7 @@ def identify(conf: Mapping[str, str], app_name: str, app_id: str | None, start: 
 
 
 def read_identity(log: EventLog) -> Identity | None:
-    """From the first events of the log. None where they are missing or damaged."""
+    """Identify a run from the first events of its log. Return None if they are missing or damaged."""
     conf: Mapping[str, str] = {}
     for line in islice(EventLog(log.location, log.files).lines(), _HEAD_LINES):
         try:

@@ -30,14 +30,14 @@ class History:
 
 
 def report_of(connection: "Connection", name: str, prices: Mapping[str, float] = {}) -> Report:
-    """Of a job's newest run, or of the one attempt that has that Spark id. `prices` are USD an hour, by type."""
+    """Report on a job's newest run, or on the attempt with that Spark id. `prices` are USD an hour, by type."""
     price_list = PriceList.of(prices, connection.platform)
     history = history_of(connection, name)
     return summarise(history.last, price_list, history.earlier)
 
 
 def run_at(location: str) -> Run:
-    """An S3 address is read with the AWS credentials of the shell."""
+    """Read the event log at a path or an S3 address. S3 is read with the shell's AWS credentials."""
     if not (address := split_s3(location)):
         return read_run(local_log(location))
     import boto3
@@ -131,9 +131,9 @@ def _newest_named(folder: Folder, name: str) -> Iterator[tuple[EventLog, Identit
 
 
 def _read(folder: Folder, logs: Sequence[EventLog]) -> History:
-    """`logs` are a run's attempts, newest first."""
+    """Read the logs of a run's attempts, which are given newest first."""
     last, earlier = read_run(logs[0]), []
-    for log, attempt in folder.attempts(logs[:0:-1]):
+    for log, attempt in folder.attempts(logs[1:][::-1]):
         if isinstance(attempt, str):
             last.notes.append(f"the cost leaves out an earlier attempt: {attempt}")
             continue

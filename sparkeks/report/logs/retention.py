@@ -11,7 +11,7 @@ _ROLLED = "eventlog_v2_"
 
 
 def kept_days(folder: Folder) -> int | None:
-    """None where the logs do not expire, or where the user may not know."""
+    """Return how many days the logs are kept, or None if they do not expire or the user may not find out."""
     for ask in (_from_a_log, _from_the_rules):
         with suppress(folder.s3.exceptions.ClientError, ValueError):
             if days := ask(folder):
@@ -20,7 +20,7 @@ def kept_days(folder: Folder) -> int | None:
 
 
 def _from_a_log(folder: Folder) -> int | None:
-    """A team's members may not read the lifecycle rules, but S3 tells whoever may read an object when it expires."""
+    """Read the retention from an object's expiry date, since a team's members may not read the lifecycle rules."""
     files = (log.files[0] for log in folder.logs)
     if not (file := next((file for file in files if file.name.startswith((_ROLLED, "spark-"))), None)):
         return None

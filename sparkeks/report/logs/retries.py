@@ -20,14 +20,14 @@ def created_ms(app: "App") -> int:
 
 
 def is_attempt_of(app: "App", identity: Identity) -> bool:
-    """Two jobs cannot have one name at once, so a log of that name from before this job is another run's."""
+    """Return whether a log belongs to the job. A log from before the job's creation belongs to another run."""
     run = (app.data["metadata"].get("labels") or {}).get(RUN_LABEL)
     same = identity.name == app.name or (run is not None and identity.run == run)
     return same and identity.start >= created_ms(app)
 
 
 def logs_of_job(folder: Folder, app: "App", limit: int) -> list[EventLog]:
-    """The newest attempts of a job in the cluster, newest first."""
+    """Return the logs of up to `limit` attempts of a job in the cluster, newest first."""
     created = created_ms(app)
     logs = [log for log in folder.logs if may_reach(log, created)]
     found = [(identity.start, log) for log, identity in folder.identities(logs) if is_attempt_of(app, identity)]
@@ -35,7 +35,7 @@ def logs_of_job(folder: Folder, app: "App", limit: int) -> list[EventLog]:
 
 
 def logs_of_run(folder: Folder, log: EventLog, identity: Identity) -> list[EventLog]:
-    """All attempts of the run that `log`, the newest of them, belongs to. Newest first."""
+    """Return the logs of all attempts of a run, newest first, given the log of its newest attempt."""
     found, earliest = [(identity.start, log)], identity.start
     if identity.run:
         others = [other for other in folder.logs if other is not log and other.modified <= log.modified]

@@ -60,7 +60,7 @@ class EventLog:
         return max(file.modified for file in self.files)
 
     def lines(self) -> Iterator[bytes]:
-        """Every line that can be read, in order. What cannot be read adds to `notes`."""
+        """Yield every line that can be read, in order, and add a note for each damaged file."""
         for file in self.files:
             try:
                 with closing(file.open()) as stream:
@@ -73,7 +73,7 @@ class EventLog:
 
 
 def read_lines(source: IO[bytes]) -> Iterator[bytes]:
-    """The last line may be partial."""
+    """Yield the decompressed lines of one file. The last line may be incomplete."""
     pending, without_event = bytearray(), 0
     with suppress(Truncated):
         for index, chunk in enumerate(chunks(source)):
@@ -96,7 +96,7 @@ def read_lines(source: IO[bytes]) -> Iterator[bytes]:
 
 
 def split_s3(location: str) -> tuple[str, str] | None:
-    """The bucket and key of an S3 address."""
+    """Return the bucket and key of an S3 address, or None for any other location."""
     return (match[1], match[2].rstrip("/")) if (match := _S3.fullmatch(location)) else None
 
 
@@ -132,7 +132,7 @@ def _local_file(path: Path, folder: Path) -> File:
 
 
 def s3_log(s3: Any, bucket: str, key: str) -> EventLog:
-    """The object of that key, else the one log under it."""
+    """Return the event log that is at a key, or the only one under it."""
     location = f"s3://{bucket}/{key}"
     folder, _, name = key.rpartition("/")
     # A team may list its own prefix only, and never the prefix less its closing slash.
@@ -141,7 +141,7 @@ def s3_log(s3: Any, bucket: str, key: str) -> EventLog:
 
 
 def s3_files(s3: Any, bucket: str, folder: str, start: str = "") -> list[File]:
-    """The objects under a folder whose names there begin with `start`."""
+    """List the objects in a folder whose names begin with `start`."""
     prefix = f"{folder}/" if folder else ""
     pages = s3.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix + start)
     return [
@@ -163,7 +163,7 @@ def _get(s3: Any, bucket: str, key: str) -> IO[bytes]:
 
 
 def group(location: str, files: Sequence[File], *, several: bool = False) -> list[EventLog]:
-    """The logs among the files of a folder, newest first. Without `several`, the folder may itself be a rolled log."""
+    """Group a folder's files into logs, newest first. Without `several`, the folder may itself be a rolled log."""
     logs, folders = [], dict[str, list[File]]()
     on_databricks = {file.folder for file in files if _DATED.fullmatch(file.base)}
     for file in files:

@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 
 class Store(Generic[T]):
-    """One kind of fact, about the logs of one folder."""
+    """Caches the result of one function for each log of one folder."""
 
     def __init__(self, folder: str, kind: str, shape: Any, read: Callable[[EventLog], T]) -> None:
         self._folder = cache_folder() / "event-logs" / digest(folder) / kind
@@ -47,7 +47,7 @@ class Store(Generic[T]):
         return value
 
     def keep_only(self, logs: Iterable[EventLog]) -> None:
-        """Drops the entries of logs that have expired."""
+        """Delete the entries of all other logs, which have expired."""
         wanted = set(map(_file_name, logs))
         with suppress(OSError):
             for path in self._folder.iterdir():
@@ -60,7 +60,7 @@ def _file_name(log: EventLog) -> str:
 
 
 def _seal(log: EventLog, data: bytes) -> bytes:
-    """Differs once the log, the entry or the program does."""
+    """Return a checksum that changes with the log's files, the cached data and the version of sparkeks."""
     files = [(file.name, file.modified, file.etag) for file in log.files]
     return hashlib.sha256(msgspec.json.encode([FORMAT, _release(), log.location, files]) + data).digest()
 

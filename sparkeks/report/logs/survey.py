@@ -76,7 +76,7 @@ def survey(connection: Connection, since_ms: int, now_ms: int) -> Survey:
 
 
 def counts(entry: Entry, since_ms: int) -> bool:
-    """An attempt belongs whole to the period in which it ended."""
+    """Return whether an attempt belongs to the period. It counts in full in the period in which it ended."""
     return not entry.running and entry.attempt.end >= since_ms
 
 
@@ -102,7 +102,7 @@ def _partition(logs: list[EventLog], time_ms: int, running: Collection[str]) -> 
 
 
 def _is_among(log: EventLog, spark_ids: Collection[str]) -> bool:
-    """Spark names a log after its id, and then its codec and state."""
+    """Return whether the log has one of the ids. Spark names a log by its id, followed by its codec and state."""
     return log.location.rpartition("/")[2].removeprefix("eventlog_v2_").partition(".")[0] in spark_ids
 
 
