@@ -18,12 +18,12 @@ from sparkeks.base.yamlfile import dump_yaml
 from sparkeks.cluster.connect import Connection, Target, connect
 from sparkeks.features import GPU_ENGINE
 from sparkeks.jobs import rules, workflow
-from sparkeks.jobs.load.flag_table import FLAGS, BadOption, JobOptions, job_options
+from sparkeks.jobs.load.flag_table import FLAGS, BadOption, JobOptions, flag_of, job_options
 from sparkeks.jobs.load.job_file import Loaded
 from sparkeks.jobs.review import Review
 from sparkeks.jobs.session import IDLE, default_name
 from sparkeks.model.platform import Platform
-from sparkeks.model.project import find_project, load_stack, selected_stack
+from sparkeks.model.project import find_project, selected_stack
 from sparkeks.run.listener import Listener
 from sparkeks.run.program import open_stack
 
@@ -177,7 +177,7 @@ class Client:
         flags = self._options(options)
         if flags.engine == GPU_ENGINE and not explain_gpu:
             raise BadOption("engine", "it needs a GPU; with --local, it can be used only together with --explain-gpu")
-        flags.refuse((name for name, flag in FLAGS.items() if not flag.local), "--local")
+        flags.refuse(["mig", "secret"], "--local")
         if flags.gpu and not (explain_gpu or flags.engine or flags.shared_gpu):
             raise BadOption("gpu", "SQL cannot run on a GPU with --local; add --engine spark, or use --explain-gpu")
         if flags.gpu_flag and not explain_gpu:
@@ -185,11 +185,13 @@ class Client:
                 "note: with --local, Spark does not assign GPUs to tasks, so the job's code chooses its own device"
             )
             flags = replace(flags, gpu=False, shared_gpu=False, gpu_memory=None, gpu_model=None)
-        # The master is this machine, which needs no note.
+        if ignored := [flag_of(name) for name, flag in FLAGS.items() if not flag.local and getattr(flags, name)]:
+            self._listener.say(f"note: --local ignores {', '.join(ignored)}")
+        # Without this, --master would get a note that the stack selects the cluster.
         loaded, stack = workflow.load(file, replace(flags, master=None)), None
-        # A local run needs no project, and no valid stack file.
+        # A local run needs no valid stack file.
         with suppress(UserError):
-            stack = load_stack(project, self.target.stack) if (project := find_project()) else None
+            stack = open_stack(find_project() or shipped(), self.target.stack)
         results = []
         for job in loaded.jobs:
             if has_errors(job.findings):

@@ -20,7 +20,7 @@ def submit(
     replace: Annotated[bool, typer.Option("--replace", help="Replace an existing job that has the same name.")] = False,
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Return once the job is created.")] = False,
     full_log: Annotated[bool, typer.Option("--full-log", help="Show Spark's INFO lines too.")] = False,
-    local: Annotated[bool, typer.Option("--local", help="Run on this machine's Spark. Needs Java.")] = False,
+    local: Annotated[bool, typer.Option("--local", help="Run on this machine's Spark.")] = False,
     explain: Annotated[
         bool,
         typer.Option(

@@ -1,6 +1,6 @@
 """Completes a job, places it and checks it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -120,16 +120,14 @@ def review(
     uploads: bool | None = True,
     ignore: Collection[str] = (),
 ) -> Review:
-    """`uploads` says whether `submit` will carry the job's files; None where that is not known yet."""
-    manifest, findings = conform(job)
-    findings += job.findings
-    intact = isinstance(dig(manifest, *job.spec_keys), dict)
-    draft = Draft(job, manifest, platform, platform.teams[0], findings)
-    team_is_known = _find_team(draft)
-    outcome = Review(job.name, manifest, findings, draft.team)
+    """Complete, place and check the job. `uploads` says whether `submit` will upload its files, if that is known."""
+    draft, intact = new_draft(job, platform)
+    findings, team_is_known = draft.findings, find_team(draft)
+    outcome = Review(job.name, draft.manifest, findings, draft.team)
     if intact:
         offers = offers or Offers(platform)
-        sized = _complete(draft, offers, zone, pin_zone)
+        sized = adapt(draft)
+        _complete(draft, offers, zone, pin_zone)
         view = draft.view(uploads)
         outcome = replace(outcome, view=view)
         for function in check.found():
@@ -150,15 +148,30 @@ def review(
     return replace(outcome, findings=in_order(kept))
 
 
-def _complete(draft: Draft, offers: Offers, zone: str | None, pin_zone: bool) -> bool:
-    """Complete the job, and return whether every value that the pods' sizes depend on could be read."""
+def new_draft(job: Job, platform: Platform) -> tuple[Draft, bool]:
+    """Return a draft in which every field has its type, and whether the job has a spec to complete."""
+    manifest, findings = conform(job)
+    intact = isinstance(dig(manifest, *job.spec_keys), dict)
+    return Draft(job, manifest, platform, platform.teams[0], findings + job.findings), intact
+
+
+def adapt(draft: Draft, own_placeholders: Mapping[str, str] = {}) -> bool:
+    """Settle what the job and its flags mean, before any default is added. `--local` runs these steps too.
+
+    Return whether every value that the pods' sizes depend on could be read.
+    """
     flag_precedence.override(draft)
-    placeholders.fill(draft)
+    placeholders.fill(draft, own_placeholders)
     sized = values.normalise(draft) and "wrong-type" not in draft.reported_earlier
     engine.fill_named(draft)
     flag_precedence.adapt(draft)
     rewrites.normalise(draft)
     foreign.adapt(draft)
+    return sized
+
+
+def _complete(draft: Draft, offers: Offers, zone: str | None, pin_zone: bool) -> None:
+    """Add what the job needs to run on the cluster."""
     basics.fill(draft)
     writable.fill(draft)
     packages.fill(draft)
@@ -176,11 +189,10 @@ def _complete(draft: Draft, offers: Offers, zone: str | None, pin_zone: bool) ->
     nodes.pin_zone(draft, offers, zone, pin_zone)
     gang.fill(draft)
     admission.fill(draft)
-    return sized
 
 
 @rule("unknown-team", "The namespace does not belong to a team")
-def _find_team(draft: Draft) -> bool:
+def find_team(draft: Draft) -> bool:
     """Set `draft.team`, and return whether it is the team that will run the job, once its namespace is right."""
     teams = draft.platform.teams
     namespace = draft.metadata.get("namespace") or (teams[0].name if len(teams) == 1 else None)

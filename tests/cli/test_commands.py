@@ -85,11 +85,11 @@ def test_local_takes_spark_from_the_cache_where_python_has_none(monkeypatch, tmp
 
 def test_local_leaves_out_what_only_a_cluster_has(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    conf = {"spark.plugins": PLUGIN, "spark.task.resource.gpu.amount": "1", "spark.sql.ansi.enabled": "x"}
+    conf = {"spark.plugins": PLUGIN, "spark.task.resource.gpu.amount": "1", "spark.sql.ansi.enabled": "true"}
     main = f"{image.EXAMPLES_DIR}/pi.py"
     spec = {"mainApplicationFile": f"local://{main}", "sparkConf": conf, "arguments": ["${sparkeks.data}/out"]}
     with local_spark.local_run(job_of(manifest("driver: {memory: 8Gi}", spec)), local_spark.Machine()) as found:
         assert found.command[1:] == [
-            *("--master", "local[*]", "--conf", "spark.sql.ansi.enabled=x", "--conf", "spark.driver.memory=8G"),
+            *("--master", "local[*]", "--conf", "spark.sql.ansi.enabled=true", "--conf", "spark.driver.memory=8g"),
             *(image.files()[main].as_uri(), f"{tmp_path}/local-data/out"),
         ]

@@ -1,6 +1,7 @@
 """Replaces `${sparkeks.NAME}` in text values. It works on parsed values, so no value can change the job's structure."""
 
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -42,8 +43,9 @@ def values(platform: Platform, team: Team, spark: str = "") -> dict[str, str]:
 
 
 @rule("placeholder", "A `${sparkeks...}` placeholder does not exist, or text such as `<S3_BUCKET>` was not filled in")
-def fill(draft: Draft) -> None:
-    known = values(draft.platform, draft.team, str(draft.spec.get("sparkVersion", "")))
+def fill(draft: Draft, own: Mapping[str, str]) -> None:
+    """Replace each placeholder with its value on the stack, unless `own` gives it another."""
+    known = values(draft.platform, draft.team, str(draft.spec.get("sparkVersion", ""))) | dict(own)
 
     def replaced(keys: Keys, text: str) -> str:
         def value(match: re.Match[str]) -> str:

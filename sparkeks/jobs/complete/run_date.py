@@ -17,7 +17,7 @@ _REQUESTS = {"cpu": "10m", "memory": "16Mi"}
 _MISSING = "this run was not started, because the dispatcher did not give it its date"
 
 
-def _variable(name: str) -> Tree:
+def variable_for(name: str) -> Tree:
     source = {"fieldRef": {"fieldPath": f"metadata.annotations['{names.RUN_MOMENTS[name]}']"}}
     return {"name": f"SPARKEKS_RUN_{name.upper()}", "valueFrom": source}
 
@@ -30,7 +30,7 @@ def reference(draft: Draft, keys: Keys, name: str) -> str:
     elif not draft.platform.run_dates:
         message = f"this stack cannot give a scheduled run its {name}"
         draft.error(keys, "placeholder", message, "ask an admin to upgrade the stack")
-    variable = _variable(name)
+    variable = variable_for(name)
     others = [each for each in draft.spec["driver"].get("env", ()) if each["name"] != variable["name"]]
     draft.spec["driver"]["env"] = [*others, variable]
     return f"$({variable['name']})"
@@ -38,7 +38,7 @@ def reference(draft: Draft, keys: Keys, name: str) -> str:
 
 def fill(draft: Draft) -> None:
     """Runs once the driver has its image. It also covers a schedule that was rendered before."""
-    variables = [_variable(name) for name in names.RUN_MOMENTS]
+    variables = [variable_for(name) for name in names.RUN_MOMENTS]
     used = [variable for variable in variables if variable in draft.spec["driver"].get("env", ())]
     if not used:
         return

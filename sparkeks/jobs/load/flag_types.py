@@ -31,7 +31,7 @@ class Flag:
     settings: tuple[str, ...] = ()  # the Spark settings that say the same on a line for spark-submit
     no_effect: str = ""  # why the flag is accepted and ignored
     instead: str = ""  # what to use in place of such a flag
-    local: bool = True  # whether it can be used with `--local`
+    local: bool = True  # whether it has an effect with `--local`
     session: bool = True  # whether it can be used with a session
 
     @property

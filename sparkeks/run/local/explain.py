@@ -7,18 +7,20 @@ import subprocess
 import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from sparkeks.base.cache import cache_folder
 from sparkeks.base.findings import UserError
+from sparkeks.features.connector import extend
 from sparkeks.features.rapids import versions
 from sparkeks.features.rapids.settings import EXACT_RESULTS, PLUGIN
 from sparkeks.image import maven
 from sparkeks.model.runtime import LATEST_RUNTIME
 from sparkeks.model.stack import Stack
-from sparkeks.run.local.local_spark import Machine, installed_version, local_run, local_spec, machine_for
+from sparkeks.run.local.local_job import adapted
+from sparkeks.run.local.local_spark import installed_version, local_run, machine_for
 from sparkeks.spec.job import Job
 
 _JAR = versions.jar(LATEST_RUNTIME)
@@ -122,16 +124,13 @@ def rapids_jar(say: Callable[[str], None]) -> Path:
 
 def explain_gpu(job: Job, stack: Stack | None, say: Callable[[str], None]) -> tuple[bool, str]:
     """Runs the job. Returns whether it succeeded, and what would stay on the CPU, if it got as far as a query."""
-    spec = local_spec(job)
+    own = adapted(job, stack).conf
     _require_supported_spark()
-    own = spec.get("sparkConf", {})
-    plugins = dict.fromkeys(filter(None, [*map(str.strip, own.get("spark.plugins", "").split(",")), PLUGIN]))
-    # The job's own errors come before a download of a gigabyte.
-    with local_run(job, Machine()):
-        machine = machine_for(job, stack, say)
+    extend(own, "spark.plugins", PLUGIN)
+    machine = replace(machine_for(job, stack, say), engines=())
     class_path = os.pathsep.join(filter(None, [str(rapids_jar(say)), own.get("spark.driver.extraClassPath")]))
     conf = {key: value for key, value in EXACT_RESULTS.items() if key not in own}
-    conf |= _SETTINGS | {"spark.plugins": ",".join(plugins), "spark.driver.extraClassPath": class_path}
+    conf |= _SETTINGS | {"spark.plugins": own["spark.plugins"], "spark.driver.extraClassPath": class_path}
     with local_run(job, machine, conf) as run, TemporaryDirectory(prefix="sparkeks-") as scratch:
         logging, plans = Path(scratch, "log4j2.properties"), Path(scratch, "plans.log")
         logging.write_text(_LOGGING)

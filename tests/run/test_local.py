@@ -1,0 +1,140 @@
+import os
+import shutil
+from datetime import UTC, datetime
+
+import pytest
+
+from sparkeks.base.findings import UserError
+from sparkeks.client import Client
+from sparkeks.features.comet.settings import PLUGIN as COMET
+from sparkeks.jobs.load.apply_flags import apply_options
+from sparkeks.jobs.load.flag_table import job_options
+from sparkeks.model.project import load_stack
+from sparkeks.run.local import local_spark
+from sparkeks.run.local.local_spark import Machine, local_run
+from tests.jobs.support import job_of, manifest
+
+
+@pytest.fixture(scope="module")
+def dev(root):
+    return load_stack(root, "dev")
+
+
+def run_of(*patches, machine=None, **flags):
+    job = job_of(manifest(*patches))
+    apply_options(job, job_options(flags))
+    with local_run(job, machine or Machine()) as run:
+        return run
+
+
+def conf_of(run):
+    return dict(word.split("=", 1) for word in run.command if word.startswith("spark."))
+
+
+def test_a_flag_overrides_the_files_other_spelling():
+    run = run_of("hadoopConf: {a: file}", conf=["spark.driver.memory=6g", "spark.hadoop.a=flag"])
+    assert conf_of(run) == {"spark.driver.memory": "6g", "spark.hadoop.a": "flag"}
+
+
+def test_hadoop_conf_takes_precedence_as_it_does_in_the_operator():
+    assert conf_of(run_of("hadoopConf: {a: wins}, sparkConf: {spark.hadoop.a: loses}"))["spark.hadoop.a"] == "wins"
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        "driver: {envVars: {DAY: monday}}",
+        "driver: {template: {spec: {containers: [{name: spark, env: [{name: DAY, value: monday}]}]}}}",
+        "sparkConf: {spark.kubernetes.driverEnv.DAY: monday}",
+        "sparkConf: {spark.yarn.appMasterEnv.DAY: monday}",
+        "sparkConf: {spark.emr-serverless.driverEnv.DAY: monday}",
+    ],
+)
+def test_the_driver_gets_a_variable_in_any_spelling(patch):
+    assert run_of(patch).env["DAY"] == "monday"
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        "driver: {env: [{name: PYSPARK_PYTHON, valueFrom: {secretKeyRef: {name: a, key: b}}}]}",
+        "driver: {envSecretKeyRefs: {PYSPARK_PYTHON: {name: a, key: b}}}",
+        "sparkConf: {spark.kubernetes.driver.secretKeyRef.TOKEN: 'a:b'}",
+        "sparkConf: {spark.yarn.appMasterEnv.PYSPARK_PYTHON: ./environment/bin/python}",
+    ],
+)
+def test_a_secret_or_a_path_in_the_pod_leaves_this_machines_value(patch, monkeypatch):
+    for name in ("PYSPARK_PYTHON", "TOKEN"):
+        monkeypatch.setenv(name, "mine")
+    env = run_of(patch).env
+    assert (env["PYSPARK_PYTHON"], env["TOKEN"]) == ("mine", "mine")
+
+
+def test_the_files_arguments_are_expanded_and_those_of_the_command_line_are_not():
+    patch = "driver: {env: [{name: DAY, value: monday}]}, arguments: [$(DAY), $$(DAY), $(OTHER)]"
+    assert run_of(patch).command[-3:] == ["monday", "$(DAY)", "$(OTHER)"]
+    assert run_of(patch, args=["$(DAY)", "$$"]).command[-2:] == ["$(DAY)", "$$"]
+
+
+def test_a_schedule_runs_with_todays_date():
+    before = datetime.now(UTC).date().isoformat()
+    date = run_of("schedule: '@daily', arguments: ['${sparkeks.date}']").command[-1]
+    assert date in (before, datetime.now(UTC).date().isoformat())
+
+
+def test_a_class_that_only_emr_has_is_left_out():
+    run = run_of("sparkConf: {spark.hadoop.fs.s3.impl: com.amazon.ws.emr.hadoop.fs.EmrFileSystem}")
+    assert "spark.hadoop.fs.s3.impl" not in conf_of(run)
+
+
+def test_the_stacks_placeholders_have_their_values(dev):
+    run = run_of("arguments: ['${sparkeks.team}', '${ sparkeks.region }']", machine=Machine(dev))
+    assert run.command[-2:] == ["spark-team-a", dev.region]
+
+
+@pytest.mark.parametrize("name", ["bucket", "code", "image", "dta"])
+def test_a_placeholder_without_a_value_here_is_refused(dev, name):
+    with pytest.raises(UserError) as refused:
+        run_of({"arguments": [f"${{sparkeks.{name}}}"]}, machine=Machine(dev))
+    assert [finding.code for finding in refused.value.findings] == ["placeholder"]
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        "image: '${sparkeks.gpuImage}'",
+        "metadata: {namespace: elsewhere}",
+        "executor: {memory: lots}",
+        "sparkConf: {spark.kubernetes.file.upload.path: 's3a://${sparkeks.bucket}/up'}",
+    ],
+)
+def test_what_only_a_cluster_reads_changes_nothing(dev, patch):
+    assert run_of(patch, machine=Machine(dev)).command == run_of(machine=Machine(dev)).command
+
+
+def test_the_stacks_engine_is_skipped_where_the_cluster_would_skip_it(root, tmp_path):
+    for name in ("stacks", "nodepools"):
+        shutil.copytree(root / name, tmp_path / name)
+    shutil.copy(root / "Pulumi.yaml", tmp_path)
+    file = tmp_path / "stacks/Pulumi.dev.yaml"
+    file.write_text(file.read_text().replace("keepFinishedDays: 7", "engine: comet"))
+    machine = Machine(load_stack(tmp_path, "dev"), engines=("comet",))
+    assert conf_of(run_of(machine=machine))["spark.plugins"] == COMET
+    assert "spark.plugins" not in conf_of(run_of("sparkConf: {spark.shuffle.manager: sort}", machine=machine))
+
+
+@pytest.mark.parametrize("project", ["", "name: [broken"])
+def test_it_needs_no_project_and_ignores_the_flags_of_the_queue(project, tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    if project:
+        (tmp_path / "Pulumi.yaml").write_text(project)
+    (tmp_path / "etl.py").touch()
+    (submit := tmp_path / "bin/spark-submit").parent.mkdir()
+    submit.write_text('#!/bin/sh\necho "$@" > ran\n')
+    submit.chmod(0o755)
+    monkeypatch.setattr(local_spark, "spark_home", lambda: tmp_path)
+    monkeypatch.setattr(local_spark, "machine_for", lambda job, stack, say: Machine(stack))
+    caplog.set_level("INFO")
+    assert Client().run_locally("etl.py", args=["${sparkeks.data}"], priority="high")
+    assert (tmp_path / "ran").read_text().split()[-1] == f"{tmp_path}{os.sep}local-data"
+    assert "--priority" in caplog.text
