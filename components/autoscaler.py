@@ -19,28 +19,21 @@ from .context import ClusterRef
 from .iam import PodRole, PodRoleArgs
 from .network import Ids
 from .nodes import launch_template
-from .release import install_chart
+from .release import ChartArgs, install_chart
 
 # The node groups' names are generated, so this tag identifies each one.
 GROUP_TAG = "sparkeks/group"
 
 
-@dataclass(frozen=True)
-class ClusterAutoscalerArgs:
-    cluster: ClusterRef
-    stack: Stack
-
-
 class ClusterAutoscaler(pulumi.ComponentResource):
-    def __init__(self, name: str, args: ClusterAutoscalerArgs, opts: pulumi.ResourceOptions | None = None) -> None:
+    def __init__(self, name: str, args: ChartArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("sparkeks:index:ClusterAutoscaler", name, None, opts)
         chart, cluster = pins.CHARTS["cluster-autoscaler"], args.cluster
         statements = node_groups.autoscaler_statements(cluster.cloud)
         role_args = PodRoleArgs(cluster, "autoscaler", chart.namespace, node_groups.SERVICE_ACCOUNT, statements)
         role = PodRole(name, role_args, pulumi.ResourceOptions(parent=self))
-        install_chart(
-            self, name, chart.name, autoscalers.cluster_autoscaler_values(args.stack), args.stack, cluster, role
-        )
+        values = autoscalers.cluster_autoscaler_values(args.stack)
+        install_chart(self, name, chart.name, values, args.stack, cluster, role)
         self.register_outputs({})
 
 

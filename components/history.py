@@ -13,6 +13,7 @@ from sparkeks.model.kubernetes.namespaces import NGINX, peer
 from sparkeks.model.platform import Team
 from sparkeks.model.stack import Stack
 
+from . import rbac
 from .context import ClusterRef
 from .iam import PodRole, PodRoleArgs
 from .ingress import add_route
@@ -44,11 +45,8 @@ class HistoryServer(pulumi.ComponentResource):
         early = cluster.options(self, namespace, pods=False)
 
         statements = bucket.apply(lambda known: history.statements(cloud, known, team))
-        role = PodRole(
-            name,
-            PodRoleArgs(cluster, f"history-{team.name}", home, names.HISTORY_SERVER, statements),
-            pulumi.ResourceOptions(parent=self),
-        )
+        role_args = PodRoleArgs(cluster, f"history-{team.name}", home, names.HISTORY_SERVER, statements)
+        role = PodRole(name, role_args, pulumi.ResourceOptions(parent=self))
         account = k8s.core.v1.ServiceAccount(name, metadata=metadata, automount_service_account_token=False, opts=early)
         spec = pulumi.Output.all(image=args.image, bucket=bucket).apply(
             lambda known: history.deployment_spec(args.stack, team, known["image"], known["bucket"])
@@ -64,13 +62,5 @@ class HistoryServer(pulumi.ComponentResource):
             host = names.history_host(team.name, ingress.domain)
             add_route(self, name, cluster, host, home, names.HISTORY_SERVER, names.HISTORY_SERVER_PORT, service)
 
-        viewer = k8s.rbac.v1.Role(name, metadata=metadata, rules=cast(Any, history.VIEWER_RULES), opts=early)
-        rbac = "rbac.authorization.k8s.io"
-        k8s.rbac.v1.RoleBinding(
-            name,
-            metadata=metadata,
-            role_ref={"api_group": rbac, "kind": "Role", "name": names.HISTORY_SERVER},
-            subjects=[{"api_group": rbac, "kind": "Group", "name": names.team_group(team.name)}],
-            opts=cluster.options(self, viewer, pods=False),
-        )
+        rbac.grant(name, names.HISTORY_SERVER, home, history.VIEWER_RULES, [rbac.members_of(team.name)], early)
         self.register_outputs({})

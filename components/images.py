@@ -15,6 +15,7 @@ from sparkeks.providers.image_build import ImageBuild
 
 from .context import Cloud
 from .iam import Role, RoleArgs
+from .storage import block_public_access
 
 # S3 allows 63 characters in a name, and the provider appends 26 to a prefix.
 _BUCKET_PREFIX_LENGTH = 37
@@ -114,15 +115,7 @@ class Images(pulumi.ComponentResource):
             tags=cloud.tags,
             opts=child,
         )
-        private = aws.s3.BucketPublicAccessBlock(
-            name,
-            bucket=bucket.bucket,
-            block_public_acls=True,
-            block_public_policy=True,
-            ignore_public_acls=True,
-            restrict_public_buckets=True,
-            opts=child,
-        )
+        private = block_public_access(name, bucket, child)
         arn = bucket.bucket.apply(cloud.bucket_arn)
         aws.s3.BucketPolicy(
             name,

@@ -8,7 +8,7 @@ import pulumi_aws as aws
 
 from sparkeks.model import pins
 from sparkeks.model.aws import ecr, iam, kms
-from sparkeks.model.aws.node_groups import release_parameter
+from sparkeks.model.aws.node_groups import ami_parameter
 from sparkeks.model.settings import ClusterSettings
 from sparkeks.providers.service_role import ServiceRole, ServiceRoleProvider
 
@@ -97,5 +97,5 @@ def release_version(owner: pulumi.Resource, settings: ClusterSettings) -> str | 
         return None
     if settings.ami_release == pins.AMI_RELEASE and settings.version in pins.AMI_KUBELETS:
         return f"{pins.AMI_KUBELETS[settings.version]}-{settings.ami_release.removeprefix('v')}"
-    name = release_parameter(settings.version, settings.ami_release)
+    name = ami_parameter(settings.version, settings.ami_release, "release_version")
     return aws.ssm.get_parameter(name=name, opts=pulumi.InvokeOptions(parent=owner)).value

@@ -20,13 +20,14 @@ from sparkeks.model.stack import Stack
 from sparkeks.providers.guard import Guard, GuardProvider
 from sparkeks.providers.teardown import Gate, GateProvider
 
-from .autoscaler import ClusterAutoscaler, ClusterAutoscalerArgs, NodeGroups, NodeGroupsArgs
+from .autoscaler import ClusterAutoscaler, NodeGroups, NodeGroupsArgs
 from .cluster import Cluster, ClusterArgs
 from .context import Cloud, after, refusal, resolved
 from .existing import SharedCluster, SharedClusterArgs, on_existing_cluster
 from .images import Images, ImagesArgs
 from .karpenter import Karpenter, KarpenterArgs, NodePools, NodePoolsArgs
 from .network import Network, NetworkArgs
+from .release import ChartArgs
 from .reservations import with_reservations
 from .site import Site, find_site
 from .storage import Storage, StorageArgs
@@ -205,7 +206,7 @@ class SparkPlatform(pulumi.ComponentResource):
         self.node_role_arn = cluster.node_role.arn
         autoscaler = []
         if "cluster-autoscaler" in stack.charts:
-            autoscaler.append(ClusterAutoscaler(f"{name}-autoscaler", ClusterAutoscalerArgs(ref, stack), opts))
+            autoscaler.append(ClusterAutoscaler(f"{name}-autoscaler", ChartArgs(stack, ref), opts))
         system_nodes = [cluster.system_nodes] if isinstance(cluster, Cluster) else []
         groups = NodeGroupsArgs(
             cluster=ref,

@@ -28,6 +28,13 @@ class ChartArgs:
     cluster: ClusterRef
 
 
+@dataclass(frozen=True)
+class ControllerArgs(ChartArgs):
+    """The arguments of a controller that gets a Role in each team's namespace."""
+
+    namespaces: Sequence[pulumi.Resource]
+
+
 def install_chart(
     owner: pulumi.Resource,
     name: str,

@@ -1,33 +1,21 @@
 """The Spark operator, YuniKorn and the NVIDIA device plugin, which turn a SparkApplication into running pods."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import pulumi
 import pulumi_kubernetes as k8s
 
 from sparkeks.model import pins
 from sparkeks.model.kubernetes import gpus, spark_operator, yunikorn
 from sparkeks.model.kubernetes.namespaces import peer
-from sparkeks.model.stack import Stack
 
-from .context import ClusterRef
-from .dispatcher import Dispatcher, DispatcherArgs
-from .release import ChartArgs, install_chart, platform_namespace
-
-
-@dataclass(frozen=True)
-class SparkOperatorArgs:
-    stack: Stack
-    cluster: ClusterRef
-    # The teams' namespaces: the chart puts a Role in each.
-    namespaces: Sequence[pulumi.Resource]
+from . import rbac
+from .dispatcher import Dispatcher
+from .release import ChartArgs, ControllerArgs, install_chart, platform_namespace
 
 
 class SparkOperator(pulumi.ComponentResource):
     """Kubeflow's Spark operator, watching the teams' namespaces, and the dispatcher that admits their jobs."""
 
-    def __init__(self, name: str, args: SparkOperatorArgs, opts: pulumi.ResourceOptions | None = None) -> None:
+    def __init__(self, name: str, args: ControllerArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__("sparkeks:index:SparkOperator", name, None, opts)
         stack, cluster, chart = args.stack, args.cluster, pins.CHARTS["spark-operator"]
         # No network policy: the control plane calls the webhook from addresses that change.
@@ -42,23 +30,13 @@ class SparkOperator(pulumi.ComponentResource):
         )
         after = [namespace, java, *args.namespaces, *rights]
         install_chart(self, name, chart.name, values, stack, cluster, *after)
-        Dispatcher(
-            f"{name}-dispatcher", DispatcherArgs(stack, cluster, args.namespaces), pulumi.ResourceOptions(parent=self)
-        )
+        Dispatcher(f"{name}-dispatcher", args, pulumi.ResourceOptions(parent=self))
         self.register_outputs({})
 
-    def _watch_ingresses(self, name: str, team: str, args: SparkOperatorArgs) -> pulumi.Resource:
+    def _watch_ingresses(self, name: str, team: str, args: ControllerArgs) -> pulumi.Resource:
+        account = rbac.service_account(spark_operator.SERVICE_ACCOUNT, pins.CHARTS["spark-operator"].namespace)
         role, opts = "spark-operator-ingresses", args.cluster.options(self, *args.namespaces, pods=False)
-        metadata = k8s.meta.v1.ObjectMetaArgs(name=role, namespace=team)
-        made = k8s.rbac.v1.Role(f"{name}-{team}", metadata=metadata, rules=spark_operator.INGRESS_RULES, opts=opts)
-        home = pins.CHARTS["spark-operator"].namespace
-        return k8s.rbac.v1.RoleBinding(
-            f"{name}-{team}",
-            metadata=metadata,
-            role_ref={"api_group": "rbac.authorization.k8s.io", "kind": "Role", "name": role},
-            subjects=[{"kind": "ServiceAccount", "name": spark_operator.SERVICE_ACCOUNT, "namespace": home}],
-            opts=args.cluster.options(self, made, pods=False),
-        )
+        return rbac.grant(f"{name}-{team}", role, team, spark_operator.INGRESS_RULES, [account], opts)
 
 
 class YuniKorn(pulumi.ComponentResource):

@@ -2,17 +2,19 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import pulumi
 import pulumi_aws as aws
 
+from sparkeks.model import database_folders
 from sparkeks.model.aws import access, buckets, iam, kms, members
+from sparkeks.model.platform import Team
 from sparkeks.model.settings import Settings
 from sparkeks.model.stack import Stack
-from sparkeks.providers.databases import DatabaseSweep, DatabaseSweepProvider
+from sparkeks.providers.databases import Database, DatabaseProvider, DatabaseSweep, DatabaseSweepProvider
 from sparkeks.providers.teardown import Notice, NoticeProvider
 
-from .catalog import Catalog, CatalogArgs
 from .context import Cloud, resolved
 from .iam import Role, RoleArgs
 
@@ -49,15 +51,7 @@ class Storage(pulumi.ComponentResource):
         self.bucket, self.bucket_name = bucket, bucket.bucket
         swept = child.merge(pulumi.ResourceOptions(depends_on=outlives_bucket))
         self.catalog = Catalog(name, CatalogArgs(cloud, stack.teams, bucket.bucket), swept) if has_catalog else None
-        private = aws.s3.BucketPublicAccessBlock(
-            name,
-            bucket=bucket.bucket,
-            block_public_acls=True,
-            block_public_policy=True,
-            ignore_public_acls=True,
-            restrict_public_buckets=True,
-            opts=kept,
-        )
+        private = block_public_access(name, bucket, kept)
         encryption = aws.s3.BucketServerSideEncryptionConfiguration(
             name, bucket=bucket.bucket, rules=resolved([buckets.encryption_rule(cloud.kms_key)]), opts=kept
         )
@@ -120,3 +114,53 @@ class Storage(pulumi.ComponentResource):
         statements = self.bucket_name.apply(lambda bucket: members.role_statements(cloud, bucket, team))
         args = RoleArgs(cloud, f"members-{team}", members.trust(arns), statements)
         return Role(f"{name}-members-{team}", args, pulumi.ResourceOptions(parent=self))
+
+
+@dataclass(frozen=True)
+class CatalogArgs:
+    cloud: Cloud
+    teams: Sequence[Team]
+    bucket_name: pulumi.Input[str]
+
+
+class Catalog(pulumi.ComponentResource):
+    """Creates the databases, or takes over kept ones. It deletes none: `Storage` does, along with the bucket."""
+
+    def __init__(self, name: str, args: CatalogArgs, opts: pulumi.ResourceOptions | None = None) -> None:
+        super().__init__("sparkeks:index:Catalog", name, None, opts)
+        self._args, self._bucket = args, pulumi.Output.from_input(args.bucket_name)
+        self.databases: list[Database] = []
+        for team in args.teams:
+            if team.database:
+                self.databases.append(self._database(f"{name}-{team.name}", team, team.database))
+            # These resource names leave out the team, so that a move to another team is an update.
+            self.databases += [self._database(f"{name}/{database}", team, database) for database in team.own_databases]
+        self.register_outputs({})
+
+    def _database(self, name: str, team: Team, database: str) -> Database:
+        cloud, teams = self._args.cloud, self._args.teams
+        props: dict[str, Any] = {
+            "cluster": cloud.cluster_name,
+            "team": team.name,
+            "login": dict(cloud.login),
+            "database": database,
+            "arn": cloud.arn("glue", f"database/{database}"),
+            "location": self._bucket.apply(lambda bucket: database_folders.location(bucket, team, database)),
+            "tags": dict(cloud.tags),
+        }
+        if database in team.own_databases:
+            readable = self._bucket.apply(lambda bucket: database_folders.readable_folders(bucket, teams, database))
+            props["readable"] = resolved(readable)
+        return Database(DatabaseProvider(), name, props, pulumi.ResourceOptions(parent=self))
+
+
+def block_public_access(name: str, bucket: aws.s3.Bucket, opts: pulumi.ResourceOptions) -> pulumi.Resource:
+    return aws.s3.BucketPublicAccessBlock(
+        name,
+        bucket=bucket.bucket,
+        block_public_acls=True,
+        block_public_policy=True,
+        ignore_public_acls=True,
+        restrict_public_buckets=True,
+        opts=opts,
+    )

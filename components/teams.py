@@ -12,10 +12,9 @@ from sparkeks.model.aws import team_role, tenancy
 from sparkeks.model.aws.iam import Statement
 from sparkeks.model.platform import Team, read_platform
 
+from . import rbac
 from .context import ClusterRef
 from .iam import PodRole, PodRoleArgs, Statements
-
-RBAC = "rbac.authorization.k8s.io"
 
 
 @dataclass(frozen=True)
@@ -46,15 +45,8 @@ class Teams(pulumi.ComponentResource):
             )
             rules.append(binding)
 
-        viewer = "sparkeks-capacity-viewer"
-        role = k8s.rbac.v1.ClusterRole(name, metadata={"name": viewer}, rules=tenancy.capacity_rules(), opts=early)
-        k8s.rbac.v1.ClusterRoleBinding(
-            name,
-            metadata={"name": viewer},
-            role_ref={"api_group": RBAC, "kind": "ClusterRole", "name": viewer},
-            subjects=[{"api_group": RBAC, "kind": "Group", "name": names.team_group(team.name)} for team in args.teams],
-            opts=args.cluster.options(self, role, pods=False),
-        )
+        everyone = [rbac.members_of(team.name) for team in args.teams]
+        rbac.grant(name, "sparkeks-capacity-viewer", None, tenancy.capacity_rules(), everyone, early)
 
         pod_roles = {team.name: self._role(team) for team in args.teams}
         # These are keyed by team name. An ARN is known once its role has all its policies.
@@ -120,18 +112,7 @@ class Teams(pulumi.ComponentResource):
         if cluster.network_policies:
             spec = tenancy.network_policy(cluster.prometheus_namespace)
             k8s.networking.v1.NetworkPolicy(name, metadata=named("team-only"), spec=spec, opts=inside)
-        driver = k8s.rbac.v1.SubjectArgs(kind="ServiceAccount", name=team.service_account, namespace=team.name)
-        members = k8s.rbac.v1.SubjectArgs(api_group=RBAC, kind="Group", name=names.team_group(team.name))
-        for role_name, subject, allowed in (
-            ("spark-driver", driver, tenancy.driver_rules()),
-            ("spark-member", members, tenancy.member_rules()),
-        ):
-            made = k8s.rbac.v1.Role(f"{name}/{role_name}", metadata=named(role_name), rules=allowed, opts=inside)
-            k8s.rbac.v1.RoleBinding(
-                f"{name}/{role_name}",
-                metadata=named(role_name),
-                role_ref={"api_group": RBAC, "kind": "Role", "name": role_name},
-                subjects=[subject],
-                opts=cluster.options(self, made, pods=False),
-            )
+        driver, members = rbac.service_account(team.service_account, team.name), rbac.members_of(team.name)
+        rbac.grant(f"{name}/spark-driver", "spark-driver", team.name, tenancy.driver_rules(), [driver], inside)
+        rbac.grant(f"{name}/spark-member", "spark-member", team.name, tenancy.member_rules(), [members], inside)
         return namespace

@@ -11,8 +11,8 @@ from .context import ClusterRef
 from .history import HistoryServer, HistoryServerArgs
 from .ingress import WebIngress, WebIngressArgs
 from .monitoring import MetricsServer, Monitoring, PodLogs
-from .release import ChartArgs
-from .scheduling import DevicePlugin, SparkOperator, SparkOperatorArgs, YuniKorn
+from .release import ChartArgs, ControllerArgs
+from .scheduling import DevicePlugin, SparkOperator, YuniKorn
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Workloads(pulumi.ComponentResource):
         # What a program may want to export. A key is there only where its feature is on.
         self.outputs: dict[str, pulumi.Output[str]] = {}
 
-        SparkOperator(f"{name}-spark-operator", SparkOperatorArgs(stack, cluster, args.namespaces), child)
+        SparkOperator(f"{name}-spark-operator", ControllerArgs(stack, cluster, args.namespaces), child)
         YuniKorn(f"{name}-yunikorn", chart, child)
         if "nvidia-device-plugin" in stack.charts:
             DevicePlugin(f"{name}-device-plugin", chart, child)

@@ -57,11 +57,11 @@ def released(tmp_path_factory):
 @pytest.fixture(scope="session")
 def plans(stacks):
     """Each shipped stack's resources, planned when first asked for."""
-    from sparkeks.plan.engine import plan_project
+    from sparkeks.plan.engine import plan_program
 
     class Plans(dict):
         def __missing__(self, name):
-            return self.setdefault(name, plan_project(stacks[name]))
+            return self.setdefault(name, plan_program(stacks[name].directory, name).resources)
 
     return Plans()
 

@@ -1,6 +1,7 @@
 """Kubernetes quantities and Spark sizes, which differ: `4096m` is 4.096 in one and 4 GiB in the other."""
 
 import math
+import operator
 import re
 from dataclasses import dataclass
 from decimal import Decimal
@@ -57,22 +58,10 @@ class Resources:
     pods: int = 0
 
     def __add__(self, other: "Resources") -> "Resources":
-        return Resources(
-            self.cpu_millicores + other.cpu_millicores,
-            self.memory_mib + other.memory_mib,
-            self.gpus + other.gpus,
-            self.disk_mib + other.disk_mib,
-            self.pods + other.pods,
-        )
+        return Resources(*map(operator.add, vars(self).values(), vars(other).values()))
 
     def __mul__(self, count: int) -> "Resources":
-        return Resources(
-            self.cpu_millicores * count,
-            self.memory_mib * count,
-            self.gpus * count,
-            self.disk_mib * count,
-            self.pods * count,
-        )
+        return Resources(*(amount * count for amount in vars(self).values()))
 
     def __sub__(self, other: "Resources") -> "Resources":
         return self + other * -1

@@ -12,14 +12,10 @@ from typing import Any
 
 from sparkeks.base.findings import UserError, one_of
 from sparkeks.base.yamlfile import read_document
+from sparkeks.model.aws.kubeconfig import KEY_VARIABLES, single_context
 
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
-_KEY_VARIABLES = {
-    "access_key": "AWS_ACCESS_KEY_ID",
-    "secret_key": "AWS_SECRET_ACCESS_KEY",
-    "token": "AWS_SESSION_TOKEN",
-}
 _GET_ONE = "run this in the Pulumi project, or get a kubeconfig with `aws eks update-kubeconfig --name CLUSTER`"
 
 
@@ -33,14 +29,7 @@ class Context:
     namespace: str | None = None
 
     def as_kubeconfig(self) -> dict[str, Any]:
-        return {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [{"name": self.name, "cluster": self.cluster}],
-            "users": [{"name": self.name, "user": self.user}],
-            "contexts": [{"name": self.name, "context": {"cluster": self.name, "user": self.name}}],
-            "current-context": self.name,
-        }
+        return single_context(self.name, self.cluster, self.user)
 
     @contextmanager
     def as_file(self) -> Iterator[Path]:
@@ -56,7 +45,7 @@ class Context:
         env = {entry["name"]: entry["value"] for entry in command.get("env") or ()}
         args = [part for arg in command.get("args") or () for part in str(arg).split("=", 1)]
         flags = dict(pairwise(args))
-        login = {key: env.get(variable) for key, variable in _KEY_VARIABLES.items()}
+        login = {key: env.get(variable) for key, variable in KEY_VARIABLES.items()}
         role = flags.get("--role-arn") or flags.get("--role")
         profile = flags.get("--profile") or env.get("AWS_PROFILE")
         return {**login, "profile": profile, "roles": [{"roleArn": role}] if role else []}

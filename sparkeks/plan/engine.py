@@ -34,26 +34,6 @@ class ProgramPlan:
     findings: list[Finding]
 
 
-def plan(
-    stack: Stack, program: Callable[[], object] | None = None, account: Mapping[str, Answer] = {}
-) -> list[Planned]:
-    """Return the resources of a program, by default of `SparkPlatform` alone. `account` overrides lookups."""
-
-    def platform() -> None:
-        from sparkeks.components import SparkPlatform, SparkPlatformArgs
-
-        SparkPlatform("spark", SparkPlatformArgs(stack))
-
-    config = {f"aws:{key}": value for key, value in {**stack.aws, "region": stack.region}.items()}
-    return _plan(
-        stack.directory, stack.name, config, program or platform, Monitor(stack.region, stack, account)
-    ).resources
-
-
-def plan_project(stack: Stack, account: Mapping[str, Answer] = {}) -> list[Planned]:
-    return plan_program(stack.directory, stack.name, account).resources
-
-
 def plan_program(project: Path, name: str, account: Mapping[str, Answer] = {}) -> ProgramPlan:
     """Plan the project's own program, with whatever its user has added."""
     main, config = program_file(project), project_config(project, name)
@@ -67,12 +47,11 @@ def plan_program(project: Path, name: str, account: Mapping[str, Answer] = {}) -
 
     # What the program prints must not end up in a command's JSON.
     with chdir(main.parent), redirect_stdout(sys.stderr):
-        return _plan(
-            project, name.rpartition("/")[2], config, program, Monitor(config.get("aws:region"), None, account)
-        )
+        monitor = Monitor(config.get("aws:region"), None, account)
+        return run_offline(project, name.rpartition("/")[2], config, program, monitor)
 
 
-def _plan(
+def run_offline(
     project: Path, name: str, config: Mapping[str, Any], program: Callable[[], object], monitor: Monitor
 ) -> ProgramPlan:
     try:

@@ -1,6 +1,6 @@
 """Reads from the AWS account for the checks, with caching and pagination."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -28,6 +28,16 @@ def finding(severity: Severity, code: str, message: str, fix: str = "") -> Findi
 
 def error_code(error: ClientError) -> str:
     return str(error.response.get("Error", {}).get("Code"))
+
+
+def if_exists(call: Callable[..., Record], missing: str, /, **request: Any) -> Record | None:
+    """Return the response to a call, or None if AWS answers with the error code `missing`."""
+    try:
+        return call(**request)
+    except ClientError as error:
+        if error_code(error) != missing:
+            raise
+        return None
 
 
 def tags(resource: Record) -> dict[str, str]:
@@ -64,13 +74,9 @@ class Account:
 
     def quota(self, service: str, code: str) -> int:
         quotas, which = self.client("service-quotas"), {"ServiceCode": service, "QuotaCode": code}
-        try:
-            return int(quotas.get_service_quota(**which)["Quota"]["Value"])
-        except ClientError as error:
-            if error_code(error) != "NoSuchResourceException":
-                raise
+        own = if_exists(quotas.get_service_quota, "NoSuchResourceException", **which)
         # Service Quotas holds no value of the account's own for some quotas.
-        return int(quotas.get_aws_default_service_quota(**which)["Quota"]["Value"])
+        return int((own or quotas.get_aws_default_service_quota(**which))["Quota"]["Value"])
 
     @cached_property
     def identity(self) -> Record:
@@ -78,12 +84,8 @@ class Account:
 
     @cached_property
     def cluster(self) -> Record | None:
-        try:
-            return dict(self.client("eks").describe_cluster(name=self.stack.eks_name)["cluster"])
-        except ClientError as error:
-            if error_code(error) != "ResourceNotFoundException":
-                raise
-        return None
+        found = if_exists(self.client("eks").describe_cluster, "ResourceNotFoundException", name=self.stack.eks_name)
+        return found["cluster"] if found else None
 
     @property
     def kubernetes_version(self) -> str:

@@ -11,7 +11,7 @@ from sparkeks.base import names
 from sparkeks.base.findings import Finding, has_errors
 from sparkeks.model.stack import Stack
 from sparkeks.preflight import existing, local, network, nodes, permissions, quotas, registries
-from sparkeks.preflight.account import Account, Results, error_code, finding
+from sparkeks.preflight.account import Account, Results, error_code, finding, if_exists
 
 _NEAR = timedelta(days=120)
 _SPOT_ROLE = "AWSServiceRoleForEC2Spot"
@@ -67,12 +67,8 @@ def cluster_name(account: Account) -> Results:
     elif (found.get("tags") or {}).get(names.CLUSTER_TAG) == name:
         yield f"{name} exists, created by sparkeks"
     else:
-        yield finding(
-            "error",
-            "name-in-use",
-            f"another EKS cluster is named {name}",
-            "set `sparkeks:name`, or `cluster.existing` to deploy onto it",
-        )
+        message = f"another EKS cluster is named {name}"
+        yield finding("error", "name-in-use", message, "set `sparkeks:name`, or `cluster.existing` to deploy onto it")
 
 
 def version(account: Account) -> Results:
@@ -101,18 +97,12 @@ def account_plan(account: Account) -> Results:
     """AWS puts a new account on the Free plan unless its owner chooses otherwise."""
     if account.stack.partition != "aws":
         return
-    try:
-        plan = account.client("freetier", "us-east-1").get_account_plan_state()["accountPlanType"]
-    except ClientError as error:
-        # An account from before the plans, of July 2025, has none.
-        if error_code(error) != "ResourceNotFoundException":
-            raise
-        plan = "PAID"
-    if plan == "FREE":
+    # An account from before the plans, of July 2025, has none.
+    state = if_exists(account.client("freetier", "us-east-1").get_account_plan_state, "ResourceNotFoundException")
+    if state and state["accountPlanType"] == "FREE":
         message = "the account is on the Free plan, which allows only Free Tier instance types, so no node would start"
-        yield finding(
-            "error", "free-plan", message, "upgrade to the Paid plan in the Billing console; credits carry over"
-        )
+        fix = "upgrade to the Paid plan in the Billing console; credits carry over"
+        yield finding("error", "free-plan", message, fix)
     else:
         yield "paid"
 
@@ -120,11 +110,7 @@ def account_plan(account: Account) -> Results:
 def spot_role(account: Account) -> Results:
     if not any("spot" in pool.capacity for pool in account.stack.pools):
         return
-    try:
-        account.client("iam").get_role(RoleName=_SPOT_ROLE)
-    except ClientError as error:
-        if error_code(error) != "NoSuchEntity":
-            raise
+    if if_exists(account.client("iam").get_role, "NoSuchEntity", RoleName=_SPOT_ROLE) is None:
         message = (
             f"the account has no {_SPOT_ROLE} yet; the first Spot launch creates it, but if a policy denies that, "
             "jobs wait or run at On-Demand prices"

@@ -38,23 +38,20 @@ def cluster(account: Account) -> Results:
     name, version = live["name"], live["version"]
     yield f"{name}, Kubernetes {version}"
     if version < pins.OLDEST_KUBERNETES:
-        yield finding(
-            "error", "version", f"{name} runs Kubernetes {version}", f"upgrade it to {pins.OLDEST_KUBERNETES} or later"
-        )
+        message = f"{name} runs Kubernetes {version}"
+        yield finding("error", "version", message, f"upgrade it to {pins.OLDEST_KUBERNETES} or later")
     elif version > pins.KUBERNETES:
         yield finding("warning", "version", f"the pinned charts support Kubernetes up to {pins.KUBERNETES}")
     if live.get("accessConfig", {}).get("authenticationMode", "CONFIG_MAP") == "CONFIG_MAP":
         fix = f"aws eks update-cluster-config --name {name} --access-config authenticationMode=API_AND_CONFIG_MAP"
-        yield finding(
-            "error", "cluster", f"{name} does not have access entries enabled, which nodes and team members need", fix
-        )
+        message = f"{name} does not have access entries enabled, which nodes and team members need"
+        yield finding("error", "cluster", message, fix)
     if live.get("computeConfig", {}).get("enabled") and stack.settings.autoscaler == "karpenter":
         message = f"{name} uses EKS Auto Mode, whose built-in Karpenter cannot manage these pools"
         yield finding("error", "cluster", message, "use a cluster without Auto Mode")
     if live["kubernetesNetworkConfig"].get("ipFamily") == "ipv6":
-        yield finding(
-            "error", "cluster", f"{name} uses IPv6, and the platform is set up for IPv4", "use another cluster"
-        )
+        message = f"{name} uses IPv6, and the platform is set up for IPv4"
+        yield finding("error", "cluster", message, "use another cluster")
     vpc, own = stack.settings.network.existing_vpc, live["resourcesVpcConfig"]["vpcId"]
     if vpc and not is_deferred(vpc.id) and vpc.id != own:
         yield finding("error", "vpc", f"{name} is in {own}, not in {vpc.id}", "correct `network.existingVpc`")
@@ -90,9 +87,8 @@ def contents(account: Account) -> Results:
     everywhere = {name: pod for name, pod in pods.items() if pod.get("nodeSelector", {}).keys() <= {"kubernetes.io/os"}}
     if absent := [name for name, pod in everywhere.items() if not _tolerates(pod, ours) and "affinity" not in pod]:
         message = f"these DaemonSets will not run on the pools' nodes: {', '.join(absent)}"
-        yield finding(
-            "warning", "daemon-sets", message, f"if they must run there, add a toleration for {names.STACK_LABEL}"
-        )
+        fix = f"if they must run there, add a toleration for {names.STACK_LABEL}"
+        yield finding("warning", "daemon-sets", message, fix)
 
 
 def _add_ons(account: Account, found: Contents) -> Results:
@@ -130,9 +126,8 @@ def _prometheus(stack: Stack, existing: ExistingCluster, found: Contents) -> Res
                 f"there is no Prometheus in the namespace {given.namespace}, "
                 "the only namespace that is allowed to scrape metrics"
             )
-            yield finding(
-                "warning", "prometheus", message, f"set `{key}.namespace: {servers[0]['metadata']['namespace']}`"
-            )
+            fix = f"set `{key}.namespace: {servers[0]['metadata']['namespace']}`"
+            yield finding("warning", "prometheus", message, fix)
         return
     spec, about = own[0]["spec"], f"the Prometheus {claims.where(own[0])}"
     for kind, field in (("PodMonitors", "podMonitor"), ("PrometheusRules", "rule")):
@@ -144,9 +139,8 @@ def _prometheus(stack: Stack, existing: ExistingCluster, found: Contents) -> Res
             yield finding("warning", "prometheus", f"{about} does not select {kind} in other namespaces", fix)
         elif not wanted.items() <= given.labels.items():
             labels = ", ".join(f"{name}: {value}" for name, value in wanted.items())
-            yield finding(
-                "warning", "prometheus", f"{about} would ignore the stack's {kind}", f"set `{key}.labels: {{{labels}}}`"
-            )
+            message = f"{about} would ignore the stack's {kind}"
+            yield finding("warning", "prometheus", message, f"set `{key}.labels: {{{labels}}}`")
     exporters = [each for each in found.objects["Deployment"] if "kube-state-metrics" in each["metadata"]["name"]]
     if exporters and not any(label in str(exporters) for label in (names.CLASS_LABEL, "nodes=[*]")):
         message = "kube-state-metrics does not export the pools' node labels, which two alerts and one panel need"
@@ -189,9 +183,8 @@ def _platform_nodes(account: Account, found: Contents) -> Results:
             "the pools' nodes would share no security group with the cluster's existing nodes, "
             "so they might not reach CoreDNS"
         )
-        yield finding(
-            "warning", "security-groups", message, f"set `cluster.existing.securityGroups: [{', '.join(theirs)}]`"
-        )
+        fix = f"set `cluster.existing.securityGroups: [{', '.join(theirs)}]`"
+        yield finding("warning", "security-groups", message, fix)
 
 
 def _tolerates(pod: Object, taints: Sequence[Object]) -> bool:

@@ -58,9 +58,8 @@ def zones(account: Account) -> Results:
             fix = f"give the pool other instance families, disable it, or {elsewhere}"
             yield finding("error" if pool.node_class == "driver" else "warning", "offering", message, fix)
         elif without := [zone for zone in chosen if zone not in selling]:
-            yield finding(
-                "note", "offering", f"the instance types of pool {pool.name} are not offered in {', '.join(without)}"
-            )
+            message = f"the instance types of pool {pool.name} are not offered in {', '.join(without)}"
+            yield finding("note", "offering", message)
 
 
 def _default_route(subnet: str, tables: list[Record]) -> Record | None:
@@ -106,9 +105,8 @@ def existing_vpc(account: Account) -> Results:
         elif not public:
             yield finding("error", "subnet", f"the public subnet {id_} has no route to an internet gateway", correct)
     if not named.node_subnets:
-        yield finding(
-            "error", "subnet", "all the cluster's subnets are public", "list private subnets in `network.existingVpc`"
-        )
+        message = "all the cluster's subnets are public"
+        yield finding("error", "subnet", message, "list private subnets in `network.existingVpc`")
     if len(node_zones) == 1:
         yield finding("error", "subnet", f"all the node subnets are in {min(node_zones)}", "EKS needs two zones")
     yield named.id

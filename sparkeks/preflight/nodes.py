@@ -2,13 +2,11 @@
 
 from datetime import UTC, datetime
 
-from botocore.exceptions import ClientError
-
-from sparkeks.model.aws.node_groups import image_parameter
+from sparkeks.model.aws.node_groups import ami_parameter
 from sparkeks.model.deferred import is_deferred
 from sparkeks.model.platform import Pool, Reservation
 from sparkeks.model.rules.reservations import from_ec2, unusable
-from sparkeks.preflight.account import Account, Record, Results, error_code, finding
+from sparkeks.preflight.account import Account, Record, Results, finding, if_exists
 from sparkeks.providers.reservations import describe
 
 _AWS_EBS_KEY = "alias/aws/ebs"
@@ -19,11 +17,8 @@ def node_image(account: Account) -> Results:
     release, version = account.stack.settings.cluster.ami_release, account.kubernetes_version
     if release == "latest":
         return
-    try:
-        account.client("ssm").get_parameter(Name=image_parameter(version, release))
-    except ClientError as error:
-        if error_code(error) != "ParameterNotFound":
-            raise
+    parameter = ami_parameter(version, release, "image_id")
+    if if_exists(account.client("ssm").get_parameter, "ParameterNotFound", Name=parameter) is None:
         message = f"{account.stack.region} has no EKS AMI {release} for Kubernetes {version}"
         fix = "set `cluster.amiRelease` to one from https://github.com/awslabs/amazon-eks-ami/releases"
         yield finding("error", "ami", message, fix)
@@ -44,12 +39,8 @@ def _pool_image(pool: Pool, image: Record) -> Results:
     about, wanted = f"the AMI {pool.ami} of pool {pool.name}", pool.instance_types[0].arch
     disks = {disk["DeviceName"]: disk.get("Ebs", {}).get("VolumeSize", 0) for disk in image["BlockDeviceMappings"]}
     if (arch := image["Architecture"].replace("x86_64", "amd64")) != wanted:
-        yield finding(
-            "error",
-            "ami",
-            f"{about} is for {arch}, but the pool's instance types are {wanted}",
-            f"use an AMI for {wanted}",
-        )
+        message = f"{about} is for {arch}, but the pool's instance types are {wanted}"
+        yield finding("error", "ami", message, f"use an AMI for {wanted}")
     elif image["RootDeviceName"] != _ROOT_DEVICE:
         message = (
             f"{about} has the root device {image['RootDeviceName']}, "
@@ -116,13 +107,10 @@ def volume_key(account: Account) -> Results:
 
 
 def _own_key(account: Account, arn: str) -> Results:
-    try:
-        key = account.client("kms").describe_key(KeyId=arn)["KeyMetadata"]
-    except ClientError as error:
-        if error_code(error) != "NotFoundException":
-            raise
+    if not (found := if_exists(account.client("kms").describe_key, "NotFoundException", KeyId=arn)):
         yield finding("error", "volume-key", f"there is no key {arn}", "correct `storage.kmsKey`")
         return
+    key = found["KeyMetadata"]
     if key["KeyState"] != "Enabled":
         yield finding("error", "volume-key", f"the key {arn} is {key['KeyState']}", "enable it, or use another key")
     elif key["KeyManager"] == "AWS" or key["KeySpec"] != "SYMMETRIC_DEFAULT":

@@ -1,13 +1,11 @@
 """Checks the teams' Glue databases, Lake Formation's settings and the roles' managed policies."""
 
-from botocore.exceptions import ClientError
-
 from sparkeks.model.arns import Arn
 from sparkeks.model.aws import team_role
 from sparkeks.model.database_folders import readable_folders
 from sparkeks.model.platform import Team
 from sparkeks.model.rules import limits
-from sparkeks.preflight.account import Account, Results, error_code, finding
+from sparkeks.preflight.account import Account, Results, finding, if_exists
 from sparkeks.providers import databases as provider
 from sparkeks.providers.database_tables import bucket_of
 
@@ -100,16 +98,9 @@ def role_policies(account: Account) -> Results:
             message = (
                 f"{arn} belongs to another account, and only policies in a role's own account can be attached to it"
             )
-            yield finding(
-                "error", "policy", message, "copy the policy, or list a role of that account in `assumeRoles`"
-            )
-            continue
-        try:
-            iam.get_policy(PolicyArn=arn)
-        except ClientError as error:
-            if error_code(error) != "NoSuchEntity":
-                raise
-            yield finding(
-                "error", "policy", f"there is no policy {arn}", "copy the full ARN from IAM, including its path"
-            )
+            fix = "copy the policy, or list a role of that account in `assumeRoles`"
+            yield finding("error", "policy", message, fix)
+        elif if_exists(iam.get_policy, "NoSuchEntity", PolicyArn=arn) is None:
+            message = f"there is no policy {arn}"
+            yield finding("error", "policy", message, "copy the full ARN from IAM, including its path")
     yield f"at most {max(needs.values())} of {quota} on a role"

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from sparkeks.plan.engine import plan
 from tests.model.kubernetes.support import changed
+from tests.planning import plan
 
 
 @pytest.fixture(scope="session")

@@ -12,9 +12,9 @@ import yaml
 from sparkeks.base.sizes import GIB, Resources
 from sparkeks.model.daemons import daemon_overhead
 from sparkeks.model.kubernetes.system import system_pods
-from sparkeks.plan.engine import plan
 from tests.components.graph import allows, assert_order, one, select, statements
 from tests.model.kubernetes.support import changed
+from tests.planning import plan
 
 KEY = "arn:aws:kms:us-west-2:000000000000:key/1234abcd-12ab-34cd-56ef-1234567890ab"
 AMI, MEMBER = "ami-0123456789abcdef0", "arn:aws:iam::000000000000:role/ana"

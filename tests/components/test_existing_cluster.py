@@ -12,7 +12,6 @@ from sparkeks.base.findings import UserError
 from sparkeks.model.aws.immutable_settings import fixed_settings
 from sparkeks.model.kubernetes import claims
 from sparkeks.model.settings import ClusterSettings, NetworkSettings
-from sparkeks.plan.engine import plan
 from sparkeks.providers import leftovers
 from sparkeks.providers.guard import GuardProvider
 from sparkeks.providers.teardown import GateProvider
@@ -20,6 +19,7 @@ from tests.components.graph import assert_order, kind, one, select
 from tests.components.planted import alive, plant, plant_volume
 from tests.jobs.support import GPU, codes, reviewed, spec_of, task_groups
 from tests.model.kubernetes.support import changed
+from tests.planning import plan
 
 NAME = "Shared_EKS"
 EVERYTHING = dict.fromkeys(("karpenter", "devicePlugin", "prometheus", "metricsServer", "loadBalancerController"), True)

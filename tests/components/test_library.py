@@ -23,9 +23,10 @@ from sparkeks.components import (
 )
 from sparkeks.model.project.program import builds_own_stack
 from sparkeks.model.settings import ClusterSettings, Quota, Settings
-from sparkeks.plan.engine import plan, plan_program
+from sparkeks.plan.engine import plan_program
 from tests.components.graph import assert_order, one, select
 from tests.model.kubernetes.support import changed
+from tests.planning import plan
 from tests.release import surface
 
 HEAD = """

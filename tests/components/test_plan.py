@@ -1,7 +1,6 @@
 import itertools
 import json
 import re
-from dataclasses import replace
 from ipaddress import IPv4Network
 
 import pulumi
@@ -13,9 +12,10 @@ from sparkeks.model.aws.subnets import split
 from sparkeks.model.aws.zones import site_zones
 from sparkeks.model.platform import read_platform
 from sparkeks.plan import cost
-from sparkeks.plan.engine import plan, plan_project
+from sparkeks.plan.engine import plan_program
 from tests.components.graph import one, select
 from tests.model.kubernetes.support import changed
+from tests.planning import plan
 
 ZONES = {"us-east-1a": "use1-az3", "us-east-1b": "use1-az1", "us-east-1c": "use1-az2", "us-east-1d": "use1-az4"}
 
@@ -36,10 +36,10 @@ def one_of_type(printed, type_):
     return next(resource for resource in printed["resources"] if resource["type"] == type_)
 
 
-def test_bad_input_stops_the_program_before_any_call(project, stacks):
+def test_bad_input_stops_the_program_before_any_call(project):
     (project / "nodepools/driver.yaml").write_text("class: driver\nfamilies: [zz9]\n")
     with pytest.raises(UserError, match=r"nodepools/driver.yaml:2: error: there is no instance family zz9"):
-        plan_project(replace(stacks["dev"], directory=project), account={"getPartition": pytest.fail})
+        plan_program(project, "dev", account={"getPartition": pytest.fail})
 
 
 def test_idle_cost_counts_what_each_stack_adds(plans, stacks, company):

@@ -13,9 +13,9 @@ from sparkeks.model.aws.user_data import pool_user_data
 from sparkeks.model.kubernetes import autoscalers
 from sparkeks.model.rules import check_stack
 from sparkeks.model.rules.node_groups import check_group_labels
-from sparkeks.plan.engine import plan
 from tests.components.graph import kind, one, select
 from tests.model.kubernetes.support import changed, leaves, read_yaml
+from tests.planning import plan
 
 HINT = "k8s.io/cluster-autoscaler/node-template"
 

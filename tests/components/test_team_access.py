@@ -7,10 +7,10 @@ import pulumi
 import pytest
 
 from sparkeks.model.aws import buckets, iam, members, packing
-from sparkeks.plan.engine import plan
 from tests.components.graph import assert_order, one, select
 from tests.components.large import long_grants, sso_members, teams
 from tests.model.kubernetes.support import changed
+from tests.planning import plan
 
 SCOPE = iam.Scope("c" * 40, "us-west-2", "123456789012", "aws", "amazonaws.com")
 TEAMS = 8  # enough to fill the bucket policy

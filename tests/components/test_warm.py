@@ -8,9 +8,9 @@ from sparkeks.model.catalogue import HOURS_PER_MONTH
 from sparkeks.model.kubernetes import dispatcher
 from sparkeks.model.project import load_stack
 from sparkeks.model.warm import warm_zones
-from sparkeks.plan.engine import plan
 from tests.components.graph import assert_order, one, select
 from tests.jobs.support import reviewed, spec_of
+from tests.planning import plan
 from tests.projects import deployed_platform
 
 

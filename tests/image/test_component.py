@@ -1,5 +1,5 @@
 from sparkeks.model.project import load_stack
-from sparkeks.plan.engine import plan
+from tests.planning import plan
 
 
 def of_images(resources):

@@ -53,7 +53,8 @@ def trial():
 
 def ask(made):
     stack = made.stack
-    idle = cost.total(cost.idle_costs(engine.plan_project(stack), stack.catalogue, stack.pools)) / HOURS_PER_MONTH
+    resources = engine.plan_program(stack.directory, stack.name).resources
+    idle = cost.total(cost.idle_costs(resources, stack.catalogue, stack.pools)) / HOURS_PER_MONTH
     jobs = max(made.check(file)["usd_per_hour"] for file in JOBS)
     account = made.aws.client("sts").get_caller_identity()["Account"]
     print(

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-_KEY_VARIABLES = {
+KEY_VARIABLES = {
     "access_key": "AWS_ACCESS_KEY_ID",
     "secret_key": "AWS_SECRET_ACCESS_KEY",
     "token": "AWS_SESSION_TOKEN",
@@ -20,15 +20,19 @@ def kubeconfig(cluster: str, endpoint: str, authority: str, login: Mapping[str, 
     if roles := login.get("roles"):
         args += ["--role-arn", roles[-1]["roleArn"]]
     command: dict[str, Any] = {"apiVersion": "client.authentication.k8s.io/v1beta1", "command": "aws", "args": args}
-    if env := [{"name": name, "value": login[key]} for key, name in _KEY_VARIABLES.items() if login.get(key)]:
+    if env := [{"name": name, "value": login[key]} for key, name in KEY_VARIABLES.items() if login.get(key)]:
         command["env"] = env
-    return json.dumps(
-        {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [{"name": cluster, "cluster": {"server": endpoint, "certificate-authority-data": authority}}],
-            "users": [{"name": cluster, "user": {"exec": command}}],
-            "contexts": [{"name": cluster, "context": {"cluster": cluster, "user": cluster}}],
-            "current-context": cluster,
-        }
-    )
+    server = {"server": endpoint, "certificate-authority-data": authority}
+    return json.dumps(single_context(cluster, server, {"exec": command}))
+
+
+def single_context(name: str, cluster: Mapping[str, Any], user: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a kubeconfig with one cluster, one user and one context, which all have that name."""
+    return {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": name, "cluster": cluster}],
+        "users": [{"name": name, "user": user}],
+        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+        "current-context": name,
+    }

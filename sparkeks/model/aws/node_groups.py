@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from typing import Literal
 
 from sparkeks.base import names
 from sparkeks.model.aws.iam import Scope, Statement, allow
@@ -73,19 +74,10 @@ def ami_type(instance: InstanceType) -> str:
     return f"AL2023_{arch}_{'NVIDIA' if instance.gpus else 'STANDARD'}"
 
 
-def release_parameter(version: str, ami_release: str) -> str:
-    """Return the public SSM parameter with a release's full name, which includes the kubelet's patch version."""
-    return f"{_parameters(version, ami_release)}/release_version"
-
-
-def image_parameter(version: str, ami_release: str) -> str:
-    """Return the public SSM parameter with the id of a release's standard x86 AMI."""
-    return f"{_parameters(version, ami_release)}/image_id"
-
-
-def _parameters(version: str, ami_release: str) -> str:
+def ami_parameter(version: str, ami_release: str, field: Literal["release_version", "image_id"]) -> str:
+    """Return the public SSM parameter with the full release name, or the id, of a release's standard x86 AMI."""
     variant = f"amazon-eks-node-al2023-x86_64-standard-{version}-{ami_release}"
-    return f"/aws/service/eks/optimized-ami/{version}/amazon-linux-2023/x86_64/standard/{variant}"
+    return f"/aws/service/eks/optimized-ami/{version}/amazon-linux-2023/x86_64/standard/{variant}/{field}"
 
 
 def scaled_tags(scope: Scope) -> dict[str, str]:

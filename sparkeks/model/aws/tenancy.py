@@ -18,24 +18,24 @@ def namespace_labels(team: str) -> dict[str, str]:
 
 
 def driver_rules() -> list[Any]:
-    return [_rule("", ["pods", "services", "configmaps", "persistentvolumeclaims"], _WRITE)]
+    return [rbac_rule("", ["pods", "services", "configmaps", "persistentvolumeclaims"], _WRITE)]
 
 
 def member_rules() -> list[Any]:
     return [
-        _rule("sparkoperator.k8s.io", ["sparkapplications", "scheduledsparkapplications"], _WRITE),
-        _rule("", ["pods", "services", "events", "persistentvolumeclaims", "serviceaccounts"], _READ),
-        _rule("events.k8s.io", ["events"], _READ),
-        _rule("", ["configmaps", "secrets"], _WRITE),
-        _rule("", ["pods"], ["delete"]),
-        _rule("", ["pods/log"], ["get"]),
-        _rule("", ["pods/portforward"], ["get", "create"]),
+        rbac_rule("sparkoperator.k8s.io", ["sparkapplications", "scheduledsparkapplications"], _WRITE),
+        rbac_rule("", ["pods", "services", "events", "persistentvolumeclaims", "serviceaccounts"], _READ),
+        rbac_rule("events.k8s.io", ["events"], _READ),
+        rbac_rule("", ["configmaps", "secrets"], _WRITE),
+        rbac_rule("", ["pods"], ["delete"]),
+        rbac_rule("", ["pods/log"], ["get"]),
+        rbac_rule("", ["pods/portforward"], ["get", "create"]),
     ]
 
 
 def capacity_rules() -> list[Any]:
     """Allow what `sparkeks doctor` reads outside the namespace to say why a job waits."""
-    return [_rule("", ["nodes"], _READ), _rule("karpenter.sh", ["nodeclaims", "nodepools"], _READ)]
+    return [rbac_rule("", ["nodes"], _READ), rbac_rule("karpenter.sh", ["nodeclaims", "nodepools"], _READ)]
 
 
 def network_policy(prometheus_namespace: str) -> Any:
@@ -119,5 +119,6 @@ def _policy(resource: tuple[str, str], validations: dict[str, str]) -> dict[str,
     }
 
 
-def _rule(group: str, resources: list[str], verbs: list[str]) -> dict[str, list[str]]:
-    return {"apiGroups": [group], "resources": resources, "verbs": verbs}
+def rbac_rule(group: str, resources: list[str], verbs: list[str], name: str = "") -> Any:
+    rule = {"apiGroups": [group], "resources": resources, "verbs": verbs}
+    return {**rule, "resourceNames": [name]} if name else rule

@@ -3,11 +3,11 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Any
 
 from sparkeks.base import names, time_zones
 from sparkeks.base.sizes import Resources
 from sparkeks.model import pins
+from sparkeks.model.aws.tenancy import rbac_rule
 from sparkeks.model.guarantees import pool_capacity, shares
 from sparkeks.model.kubernetes import system
 from sparkeks.model.kubernetes.common import CONFINED, Values, critical, mirrored, on_system_nodes, resources
@@ -21,25 +21,15 @@ _BASE_MODULES = ("__init__", "durations", "names", "selectors", "sizes")
 _CONFIG = "config.json"
 _NOBODY = 65534
 
-
-def _rule(group: str, resource: str, verbs: list[str], name: str = "") -> Any:
-    return {
-        "apiGroups": [group],
-        "resources": [resource],
-        "verbs": verbs,
-        **({"resourceNames": [name]} if name else {}),
-    }
-
-
 # The dispatcher reads each node's pool from its labels.
-CLUSTER_RULES = [_rule("", "nodes", ["list", "watch"])]
-OWN_RULES = [_rule("coordination.k8s.io", "leases", ["get", "patch"], names.DISPATCHER)]
+CLUSTER_RULES = [rbac_rule("", ["nodes"], ["list", "watch"])]
+OWN_RULES = [rbac_rule("coordination.k8s.io", ["leases"], ["get", "patch"], names.DISPATCHER)]
 TEAM_RULES = [
-    _rule("", "pods", ["list", "watch", "patch", "delete"]),
-    _rule("sparkoperator.k8s.io", "sparkapplications", ["list", "watch", "patch", "delete"]),
-    _rule("sparkoperator.k8s.io", "sparkapplications/status", ["patch"]),
-    _rule("", "events", ["list", "create"]),
-    _rule("", "configmaps", ["patch"], names.QUEUE_CONFIG_MAP),
+    rbac_rule("", ["pods"], ["list", "watch", "patch", "delete"]),
+    rbac_rule("sparkoperator.k8s.io", ["sparkapplications"], ["list", "watch", "patch", "delete"]),
+    rbac_rule("sparkoperator.k8s.io", ["sparkapplications/status"], ["patch"]),
+    rbac_rule("", ["events"], ["list", "create"]),
+    rbac_rule("", ["configmaps"], ["patch"], names.QUEUE_CONFIG_MAP),
 ]
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from sparkeks.model.kubernetes import system
 from sparkeks.model.kubernetes.common import Values, critical, on_system_nodes, resources
-from sparkeks.model.kubernetes.ingress import INGRESS_CLASS
+from sparkeks.model.kubernetes.ingress import INGRESS_CLASS, url
 from sparkeks.model.stack import Stack
 
 # Each worker runs spark-submit, which is a JVM, in the controller's pod.
@@ -52,11 +52,9 @@ def values(stack: Stack) -> Values:
     if ingress := stack.settings.ingress:
         # A job's name and namespace may be too long for one DNS label, which is all that a wildcard certificate
         # covers, and the operator stops following a job whose Ingress it cannot create. The id always fits.
-        scheme = "https" if ingress.certificate_arn else "http"
-        address = f"{scheme}://{{{{$appId}}}}.{ingress.domain}"
         controller["uiIngress"] = {
             "enable": True,
-            "urlFormat": address,
+            "urlFormat": url(ingress, "{{$appId}}." + ingress.domain),
             "ingressClassName": stack.prefixed_if_shared(INGRESS_CLASS),
         }
     return {

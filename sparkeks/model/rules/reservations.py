@@ -41,8 +41,10 @@ def check_reservations(spec: PoolSpec, settings: Settings, catalogue: Catalogue)
 
 
 def unusable(reservation: Reservation, types: Collection[str], zones: Collection[str]) -> Iterator[Problem]:
-    """`zones` is empty where the stack's are not known. An ended reservation is only a warning, so that time passing
-    never stops a `pulumi up`."""
+    """Yield the reason why a reservation cannot be used, if any. `zones` is empty where the stack's are not known.
+
+    An ended reservation is only a warning, so that time passing never stops a `pulumi up`.
+    """
     id_, name, last = reservation.id, reservation.instance_type, reservation.last_use
     if reservation.count == 0 or (last and last <= datetime.now(UTC)):
         what = f"ended on {last:%Y-%m-%d at %H:%M} UTC" if reservation.count != 0 else "has ended or does not exist"

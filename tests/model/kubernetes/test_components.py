@@ -6,9 +6,10 @@ import pytest
 from sparkeks.components.context import Cloud, ClusterRef
 from sparkeks.components.workloads import Workloads, WorkloadsArgs
 
-from sparkeks.plan.engine import MASK, plan
+from sparkeks.plan.monitor import MASK
 from sparkeks.providers.password import PasswordProvider
 from tests.model.kubernetes.support import PUBLIC, changed
+from tests.planning import plan
 
 RELEASE = "kubernetes:helm.sh/v3:Release"
 ASSOCIATION = "aws:eks/podIdentityAssociation:PodIdentityAssociation"
