@@ -13,7 +13,7 @@ from sparkeks.jobs.load.flag_table import BadOption
 from sparkeks.run.handle import JobFailed, Run
 from sparkeks.run.listener import Listener
 
-# On a job whose end a task has seen. One without it has lost its worker, and the next try takes it over.
+# A task annotates its job once it has seen it end. The next try reattaches to a job without this annotation.
 _SEEN = "sparkeks/airflow-saw-end"
 
 
@@ -44,7 +44,7 @@ class SparkeksOperator(BaseOperator):  # type: ignore[misc]
         self._run: Run | None = None
 
     def execute(self, context: Mapping[str, Any]) -> str:
-        # Or the task's log gets a line for each look at the job.
+        # Otherwise the task's log gets a line each time the job is polled.
         logging.getLogger("httpx2").setLevel(logging.WARNING)
         run = self._run = self._start(context["ti"])
         try:

@@ -50,7 +50,7 @@ class CheckResult:
 
     @property
     def usd_per_hour(self) -> float:
-        """At on-demand prices: the stack's region's once `sparkeks catalogue` has fetched them, else us-east-1's."""
+        """The jobs' cost at on-demand prices: us-east-1's, until `sparkeks catalogue` has fetched the region's."""
         return sum(job.usd_per_hour for job in self.jobs)
 
 
@@ -77,7 +77,7 @@ class Client:
         self._lock = threading.Lock()
 
     def _connect(self, team: str = "") -> Connection:
-        """A kubeconfig shows each team only its own share of the platform."""
+        """Return a connection that knows the team. With a kubeconfig, each team sees only its part of the platform."""
         with self._lock:
             for known in self._connections:
                 if not team or self.target.team or known.platform.team(team):
@@ -131,11 +131,8 @@ class Client:
     def render(self, file: File, *, upload: bool = False, offline: bool = False, **options: Any) -> str:
         """Return the completed job as YAML. With `upload`, its local files and packages are uploaded first."""
         if upload and offline:
-            raise UserError(
-                "an upload needs the stack's bucket, which is not known offline",
-                "leave out upload or offline",
-                code="usage",
-            )
+            message = "an upload needs the stack's bucket, which is not known offline"
+            raise UserError(message, "leave out upload or offline", code="usage")
         flags = self._options(options)
         loaded = workflow.load(file, flags)
         connection = None if offline else self._connect(loaded.jobs[0].namespace)
@@ -208,7 +205,7 @@ class Client:
     def _session(
         self, idle: str, given: Mapping[str, Any], *, start: bool = True
     ) -> tuple[Connection, "App", dict[str, str]]:
-        """Find or start the session. The last result has the given settings that a running one lacks."""
+        """Find or start the session. Return its connection, its job, and the given settings that it lacks."""
         from sparkeks.run import session_settings, sessions
 
         flags = self._options(given)

@@ -4,21 +4,17 @@ from typing import Annotated
 
 import typer
 
-from sparkeks.cli.common import StackOption
-from sparkeks.cli.target import ContextOption, KubeconfigOption, TeamOption
-from sparkeks.cli.terminal import open_client
+from sparkeks.cli.terminal import with_client
+from sparkeks.client import Client
 
 
+@with_client
 def cancel(
+    client: Client,
     names: Annotated[list[str], typer.Argument(metavar="APP...", help="Jobs or schedules.")],
     remove: Annotated[bool, typer.Option("--remove", help="Also delete a job that has finished, and its log.")] = False,
-    stack: StackOption = None,
-    team: TeamOption = None,
-    kubeconfig: KubeconfigOption = None,
-    context: ContextOption = None,
 ) -> None:
     """Stop a job and delete its pods. Cancelling a schedule also deletes its runs. Event logs and data are kept."""
-    client = open_client(stack, kubeconfig, context, team)
     # All are found first, so that a mistyped name stops nothing.
     for run, ended in [(run, run.ended) for run in map(client.find, dict.fromkeys(names))]:
         if ended and not remove:

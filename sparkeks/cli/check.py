@@ -6,37 +6,28 @@ import typer
 
 from sparkeks.base.amounts import counted
 from sparkeks.base.findings import Finding, has_errors
-from sparkeks.cli.common import (
-    JsonOption,
-    StackOption,
-    errors_as_json,
-    findings_json,
-    print_findings,
-    print_json,
-)
+from sparkeks.cli.common import JsonOption, errors_as_json, findings_json, print_findings, print_json
 from sparkeks.cli.job_command import SeveralJobsCommand
 from sparkeks.cli.job_parameters import Options, with_job_flags
-from sparkeks.cli.target import ContextOption, KubeconfigOption
-from sparkeks.cli.terminal import open_client
+from sparkeks.cli.terminal import with_client
+from sparkeks.client import Client
 from sparkeks.jobs.summary import describe
 
 COMMAND = SeveralJobsCommand
 
 
+@with_client
 @with_job_flags()
 def check(
     options: Options,
+    client: Client,
     jobs: Annotated[
         list[str] | None,
         typer.Argument(help="Manifest files, folders of manifests, or .py, .jar and .sql files."),
     ] = None,
-    stack: StackOption = None,
     as_json: JsonOption = False,
-    kubeconfig: KubeconfigOption = None,
-    context: ContextOption = None,
 ) -> None:
     """Validate the stack and any jobs, and show each job's nodes and cost. Needs no AWS account or cluster."""
-    client = open_client(stack, kubeconfig, context, options["team"])
     with errors_as_json(as_json, jobs=[]):
         subject, checked = client.check_each(jobs or (), **options)
     findings: list[Finding] = []

@@ -1,9 +1,10 @@
 """Options and output that several commands share."""
 
+import inspect
 import json
 import signal
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
-from sparkeks.base.findings import Finding, InputError, UserError
+from sparkeks.base.findings import Finding, UserError
 from sparkeks.base.shipped import shipped
 from sparkeks.model.project import find_project
 
@@ -21,28 +22,32 @@ StackOption = Annotated[
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
+_NO_PROJECT = "there is no Pulumi.yaml in this folder or its parents"
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
+
+
+def keyword(name: str, annotation: Any, default: Any = None) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def with_parameters(command: Callable[..., None], parameters: list[inspect.Parameter]) -> Callable[..., None]:
+    """Set the signature from which Typer makes the command's arguments and options."""
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
 
 
 def project_folder() -> Path:
     """Return the project around the working folder, or else the shipped one, so that offline commands work anywhere."""
-    project = find_project()
-    if project is None:
-        typer.echo(
-            "note: there is no Pulumi.yaml in this folder or its parents, so the shipped stacks and pools are used",
-            err=True,
-        )
+    if not (project := find_project()):
+        typer.echo(f"note: {_NO_PROJECT}, so the shipped stacks and pools are used", err=True)
     return project or shipped()
 
 
 def own_project() -> Path:
     """Return the project around the working folder, for commands that write to it."""
-    project = find_project()
-    if project is None:
-        raise UserError(
-            "there is no Pulumi.yaml in this folder or its parents",
-            "run this in a project, or create one with `sparkeks init DIR`",
-        )
+    if not (project := find_project()):
+        raise UserError(_NO_PROJECT, "run this in a project, or create one with `sparkeks init DIR`")
     return project
 
 
@@ -64,23 +69,13 @@ def print_json(data: Any) -> None:
 
 @contextmanager
 def errors_as_json(enabled: bool, **empty: Any) -> Iterator[None]:
-    """Under `--json` a failure is JSON too: the findings, and the command's other keys as `empty` gives them."""
+    """Under `--json`, print a failure as JSON too. `empty` has the values of the command's other keys."""
     try:
         yield
     except UserError as error:
         if not enabled:
             raise
         print_json({"findings": findings_json(error.findings), **empty})
-        raise typer.Exit(1) from None
-
-
-@contextmanager
-def findings_on_error() -> Iterator[None]:
-    """Show the findings of a refused job like those of any other, with colours and codes."""
-    try:
-        yield
-    except InputError as error:
-        print_findings(error.findings, err=True)
         raise typer.Exit(1) from None
 
 

@@ -7,21 +7,19 @@ import typer
 
 from sparkeks.base.amounts import counted
 from sparkeks.base.findings import has_errors
-from sparkeks.cli.common import JsonOption, StackOption, errors_as_json, findings_json, print_findings, print_json
-from sparkeks.cli.target import ContextOption, KubeconfigOption, TeamOption
-from sparkeks.cli.terminal import open_client
+from sparkeks.cli.common import JsonOption, errors_as_json, findings_json, print_findings, print_json
+from sparkeks.cli.terminal import with_client
+from sparkeks.client import Client
 from sparkeks.doctor.logfile import diagnose_log
 
 
+@with_client
 def doctor(
+    client: Client,
     name: Annotated[str | None, typer.Argument(metavar="[APP]", help="The name of a job in the cluster.")] = None,
     log: Annotated[
         Path | None, typer.Option(help="Diagnose this log file instead. It may be compressed; - reads standard input.")
     ] = None,
-    stack: StackOption = None,
-    team: TeamOption = None,
-    kubeconfig: KubeconfigOption = None,
-    context: ContextOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Explain why a job is pending or has failed, and how to fix it."""
@@ -31,7 +29,7 @@ def doctor(
         if log:
             findings, subject = diagnose_log(log), str(log)
         else:
-            findings, subject = open_client(stack, kubeconfig, context, team).examine(str(name))
+            findings, subject = client.examine(str(name))
     if as_json:
         print_json({"findings": findings_json(findings)})
     else:

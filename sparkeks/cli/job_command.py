@@ -76,7 +76,7 @@ class JobCommand(TyperCommand):
 
 
 class SeveralJobsCommand(JobCommand):
-    """`check` also takes several jobs at once."""
+    """Parses the line of `check`, which also takes several jobs at once."""
 
     def split_words(self, words: list[str]) -> tuple[list[str], list[str]]:
         if len(words) < 2 or are_further_jobs(words[0], words[1:]):

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from sparkeks.cli.common import keyword, with_parameters
 from sparkeks.jobs.load.flag_table import ALIASES, FLAGS, BadOption, flag_of, job_options
 from sparkeks.jobs.load.flag_types import SPARK_SUBMIT, Flag
 
@@ -34,23 +35,17 @@ def with_job_flags(without: Collection[str] = ()) -> Callable[[_Command], _Comma
                 raise typer.BadParameter(error.reason, param_hint=flag_of(error.option)) from None
 
         _, *own = inspect.signature(command).parameters.values()
-        parameters = [*own, *(_parameter(name, flag) for name, flag in flags.items())]
-        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return wrapper
+        return with_parameters(wrapper, [*own, *(_parameter(name, flag) for name, flag in flags.items())])
 
     return decorate
 
 
 def _parameter(name: str, flag: Flag) -> inspect.Parameter:
-    """Values stay text here, so that the table alone validates them."""
+    """Return the flag's parameter. Its value stays text here, so that only the table validates it."""
     names = flag.names or [flag_of(name)]
     option = typer.Option(
         *names, metavar=flag.metavar, help=flag.help, hidden=not flag.help, rich_help_panel=flag.group
     )
     if flag.takes == "nothing":
-        return inspect.Parameter(
-            name, inspect.Parameter.KEYWORD_ONLY, default=False, annotation=Annotated[bool, option]
-        )
-    kind = Annotated[list[str] | None, option] if flag.repeats else Annotated[str | None, option]
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        return keyword(name, Annotated[bool, option], default=False)
+    return keyword(name, Annotated[list[str] | None, option] if flag.repeats else Annotated[str | None, option])

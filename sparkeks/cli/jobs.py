@@ -7,22 +7,17 @@ import typer
 from sparkeks.base.amounts import counted, cpu
 from sparkeks.base.columns import aligned, printable
 from sparkeks.base.durations import duration
-from sparkeks.cli.common import JsonOption, StackOption, errors_as_json, print_json
-from sparkeks.cli.target import ContextOption, KubeconfigOption, TeamOption
-from sparkeks.cli.terminal import open_client
+from sparkeks.cli.common import JsonOption, errors_as_json, print_json
+from sparkeks.cli.terminal import with_client
+from sparkeks.client import Client
 from sparkeks.cluster.listing import JobInfo, TeamInfo
 
 
-def jobs(
-    stack: StackOption = None,
-    team: TeamOption = None,
-    kubeconfig: KubeconfigOption = None,
-    context: ContextOption = None,
-    as_json: JsonOption = False,
-) -> None:
+@with_client
+def jobs(client: Client, as_json: JsonOption = False) -> None:
     """List the jobs and schedules that you can access, with runs grouped by job, and each team's quota usage."""
     with errors_as_json(as_json, jobs=[], teams=[]):
-        found = open_client(stack, kubeconfig, context, team).jobs()
+        found = client.jobs()
     if as_json:
         print_json(asdict(found))
         return

@@ -37,7 +37,7 @@ COMMANDS = {
 
 
 def _tidy_help(command: Any, ctx: Any) -> None:
-    """Typer would show `<bool>` beside a flag that takes no value."""
+    """Remove the `<bool>` that Typer would show beside a flag that takes no value."""
     for parameter in command.get_params(ctx):
         if getattr(parameter, "is_flag", False):
             parameter.metavar = ""
@@ -50,7 +50,7 @@ class _LazyCommands(TyperGroup):
         return list(COMMANDS)
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        """Enough for the list in `--help`."""
+        """Return a stand-in with only a name and a summary, so that `--help` imports no command."""
         return TyperCommand(cmd_name, help=COMMANDS[cmd_name]) if cmd_name in COMMANDS else None
 
     def format_help(self, ctx: Any, formatter: Any) -> None:

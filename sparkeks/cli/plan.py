@@ -25,7 +25,7 @@ from sparkeks.model.project.program import builds_own_stack
 
 @contextmanager
 def _no_collector() -> Iterator[None]:
-    """The SDKs define thousands of classes that all stay, and Python would search them for garbage again and again."""
+    """Pause the garbage collector, which would repeatedly scan the thousands of classes that the SDKs define."""
     gc.disable()
     try:
         yield
@@ -40,7 +40,7 @@ def plan(stack: StackOption = None, json: JsonOption = False) -> None:
         project = project_folder()
         name = stack or selected_stack(project)
         from_files = None if builds_own_stack(project) else load_stack(project, name)
-        # After the stack is known to be sound: these bring in the Pulumi SDK.
+        # These import the Pulumi SDK, which is slow, so the stack is validated first.
         with _no_collector():
             from sparkeks.plan import cost, engine
 

@@ -5,18 +5,11 @@ from typing import Annotated
 
 import typer
 
-from sparkeks.cli.common import (
-    JsonOption,
-    StackOption,
-    errors_as_json,
-    findings_on_error,
-    print_json,
-    until_interrupted,
-)
+from sparkeks.cli.common import JsonOption, errors_as_json, print_json, until_interrupted
 from sparkeks.cli.job_parameters import IdleOption, Options, with_job_flags
 from sparkeks.cli.jobs import print_jobs
-from sparkeks.cli.target import ContextOption, KubeconfigOption, TeamOption
-from sparkeks.cli.terminal import open_client
+from sparkeks.cli.terminal import with_client
+from sparkeks.client import Client
 from sparkeks.jobs.session import IDLE, NOT_FOR_A_SESSION
 
 app = typer.Typer(no_args_is_help=True, help="Manage Spark Connect servers, for notebooks and `sparkeks sql`.")
@@ -24,46 +17,33 @@ NameArgument = Annotated[str | None, typer.Argument(help="The session's name. De
 
 
 @app.command()
+@with_client
 @with_job_flags(without=NOT_FOR_A_SESSION)
 def start(
     options: Options,
+    client: Client,
     idle: IdleOption = IDLE,
     detach: Annotated[
         bool, typer.Option("--detach", "-d", help="Return without waiting for the session to be ready.")
     ] = False,
-    stack: StackOption = None,
-    kubeconfig: KubeconfigOption = None,
-    context: ContextOption = None,
 ) -> None:
     """Start a session if it is not running, and print its name. --executors sets the maximum number of executors."""
-    client = open_client(stack, kubeconfig, context, options["team"])
-    with findings_on_error():
-        typer.echo(client.start_session(idle=idle, wait=not detach, **options).name)
+    typer.echo(client.start_session(idle=idle, wait=not detach, **options).name)
 
 
 @app.command()
-def stop(
-    name: NameArgument = None,
-    stack: StackOption = None,
-    team: TeamOption = None,
-    kubeconfig: KubeconfigOption = None,
-    context: ContextOption = None,
-) -> None:
+@with_client
+def stop(client: Client, name: NameArgument = None) -> None:
     """Stop a session, and delete its token."""
-    typer.echo(f"{open_client(stack, kubeconfig, context, team).stop_session(name)} is stopped", err=True)
+    typer.echo(f"{client.stop_session(name)} is stopped", err=True)
 
 
 @app.command("list")
-def list_sessions(
-    stack: StackOption = None,
-    team: TeamOption = None,
-    kubeconfig: KubeconfigOption = None,
-    context: ContextOption = None,
-    as_json: JsonOption = False,
-) -> None:
+@with_client
+def list_sessions(client: Client, as_json: JsonOption = False) -> None:
     """List the sessions that are running or waiting."""
     with errors_as_json(as_json, sessions=[]):
-        jobs = open_client(stack, kubeconfig, context, team).jobs().jobs
+        jobs = client.jobs().jobs
     found = [job for job in jobs if job.session and job.state not in ("COMPLETED", "FAILED")]
     if as_json:
         print_json({"sessions": [asdict(job) for job in found]})
@@ -72,16 +52,13 @@ def list_sessions(
 
 
 @app.command()
+@with_client
 def forward(
+    client: Client,
     name: NameArgument = None,
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="The local port. Default: any free port.")] = None,
-    stack: StackOption = None,
-    team: TeamOption = None,
-    kubeconfig: KubeconfigOption = None,
-    context: ContextOption = None,
 ) -> None:
     """Forward a local port until Ctrl-C, and print an address, including the token, for any Spark Connect client."""
-    client = open_client(stack, kubeconfig, context, team)
     with until_interrupted(), client.session_address(name, port=port) as (address, wait):
         typer.echo(address)
         wait()

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sparkeks.base.findings import UserError
-from sparkeks.cli.common import StackOption, exit_in_order, findings_on_error, print_findings
+from sparkeks.cli.common import exit_in_order, print_findings
 from sparkeks.cli.job_parameters import IdleOption, Options, with_job_flags
-from sparkeks.cli.target import ContextOption, KubeconfigOption
-from sparkeks.cli.terminal import open_client
+from sparkeks.cli.terminal import with_client
+from sparkeks.client import Client
 from sparkeks.in_driver import sql_tables
 from sparkeks.in_driver.sql import Invalid, Script, is_whole, lookup_in
 from sparkeks.jobs.load import sql_file
@@ -24,18 +24,17 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 
+@with_client
 @with_job_flags(without=NOT_FOR_A_SESSION - {"var"})
 def sql(
     options: Options,
+    client: Client,
     query: Annotated[
         str | None,
         typer.Argument(help="The SQL to run. Default: standard input, or an interactive prompt in a terminal."),
     ] = None,
     rows: Annotated[int, typer.Option(min=1, help="The maximum number of rows to print for each result.")] = 100,
     idle: IdleOption = IDLE,
-    stack: StackOption = None,
-    kubeconfig: KubeconfigOption = None,
-    context: ContextOption = None,
 ) -> None:
     """Run SQL in a session. Starts the session if it is not running."""
     values = job_options({"var": options.pop("var")}).var
@@ -44,8 +43,7 @@ def sql(
     if given is not None:
         _check_offline(given, values, job_options({"conf": options["conf"]}).conf)
     exit_in_order(1)
-    with findings_on_error():
-        spark = open_client(stack, kubeconfig, context, options["team"]).session(idle=idle, **options)
+    spark = client.session(idle=idle, **options)
     with ExitStack() as leaving:
         leaving.callback(spark.stop)
         script = Script(lookup_in(spark, values))
@@ -73,14 +71,14 @@ def _read_input() -> str:
 
 
 def _check_offline(text: str, values: Mapping[str, str], settings: Mapping[str, str]) -> None:
-    """Spares the wait for a session. Tables are checked later, since a running session has settings of its own."""
+    """Refuse invalid SQL before waiting for a session. Tables are checked later, with the session's own settings."""
     for finding in sql_file.check(text, None, values, settings).findings:
         if finding.code == "sql" and finding.severity == "error":
             raise _Refused(f"line {finding.line}: {finding.message}", finding.fix, code="sql")
 
 
 def _run(spark: "SparkSession", script: Script, text: str, rows: int) -> None:
-    """Runs no statement unless all have their variables and can make their tables."""
+    """Run the statements, or none of them if one lacks a variable or creates a table in the wrong format."""
     from pyspark.errors import PySparkException
 
     try:

@@ -4,18 +4,19 @@ from typing import Annotated
 
 import typer
 
-from sparkeks.cli.common import StackOption, findings_on_error
 from sparkeks.cli.job_command import JobCommand
 from sparkeks.cli.job_parameters import JobArgument, Options, with_job_flags
-from sparkeks.cli.target import ContextOption, KubeconfigOption
-from sparkeks.cli.terminal import follow, open_client
+from sparkeks.cli.terminal import follow, with_client
+from sparkeks.client import Client
 
 COMMAND = JobCommand
 
 
+@with_client
 @with_job_flags()
 def submit(
     options: Options,
+    client: Client,
     job: JobArgument,
     replace: Annotated[bool, typer.Option("--replace", help="Replace an existing job that has the same name.")] = False,
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Return once the job is created.")] = False,
@@ -27,9 +28,6 @@ def submit(
             "--explain-gpu", help="With --local: list the SQL operators that could not run on a GPU, and why."
         ),
     ] = False,
-    stack: StackOption = None,
-    kubeconfig: KubeconfigOption = None,
-    context: ContextOption = None,
 ) -> None:
     """Check a job, upload its code, run it and stream its driver's log. Exits with the job's result.
 
@@ -39,11 +37,9 @@ def submit(
         raise typer.BadParameter("--explain-gpu needs --local")
     if local and (replace or detach):
         raise typer.BadParameter(f"--{'replace' if replace else 'detach'} cannot be used with --local")
-    client = open_client(stack, kubeconfig, context, options["team"])
     if local:
         raise typer.Exit(0 if client.run_locally(job, explain_gpu=explain, **options) else 1)
-    with findings_on_error():
-        runs = client.submit_all(job, replace=replace, **options)
+    runs = client.submit_all(job, replace=replace, **options)
     if detach:
         typer.echo("\n".join(run.name for run in runs))
     results = [detach or run.scheduled or follow(client, run, full_log=full_log or options["verbose"]) for run in runs]

@@ -1,16 +1,17 @@
-"""The client in a terminal. The driver's log goes to standard output, and all else to standard error."""
+"""Runs the client in a terminal. The driver's log goes to standard output, and all else to standard error."""
 
+import functools
+import inspect
 import os
 import sys
-from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import typer
 
-from sparkeks.base.findings import Finding
-from sparkeks.cli.common import print_findings
-from sparkeks.cli.target import target
+from sparkeks.base.findings import Finding, InputError
+from sparkeks.cli.common import StackOption, keyword, print_findings, with_parameters
+from sparkeks.cli.target import ContextOption, KubeconfigOption, TeamOption, target
 from sparkeks.client import Client
 from sparkeks.run.listener import Listener
 
@@ -43,9 +44,26 @@ class Terminal(Listener):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def open_client(stack: str | None, kubeconfig: Path | None, context: str | None, team: str | None) -> Client:
-    target(stack, kubeconfig, context, team)
-    return Client(stack, kubeconfig=kubeconfig, context=context, team=team, listener=Terminal())
+def with_client(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options that select a cluster and a team, in place of its parameter `client`."""
+    own = inspect.signature(command).parameters
+
+    @functools.wraps(command)
+    def wrapper(**given: Any) -> None:
+        # Among a job's flags, the team is also the job's namespace.
+        team = given["team"] if "team" in own else given.pop("team")
+        to = target(given.pop("stack"), given.pop("kubeconfig"), given.pop("context"), team)
+        client = Client(to.stack, kubeconfig=to.kubeconfig, context=to.context, team=team, listener=Terminal())
+        try:
+            command(client=client, **given)
+        except InputError as error:
+            # The findings of a refused job look like those of any other, with colours and codes.
+            print_findings(error.findings, err=True)
+            raise typer.Exit(1) from None
+
+    options = {"stack": StackOption, "team": TeamOption, "kubeconfig": KubeconfigOption, "context": ContextOption}
+    added = [keyword(name, option) for name, option in options.items() if name not in own]
+    return with_parameters(wrapper, [*(each for each in own.values() if each.name != "client"), *added])
 
 
 def follow(client: Client, run: "Run", *, full_log: bool, tail: int | None = None) -> bool:

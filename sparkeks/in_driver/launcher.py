@@ -25,7 +25,7 @@ def extend(jvm: Any, key: str, entries: list[str]) -> None:
 
 
 def download(jvm: Any, uri: str) -> Path:
-    """Into a folder of its own, since two files may share a name until one of them is renamed."""
+    """Download the file into a new folder, since two files may share a name until one of them is renamed."""
     spark = jvm.org.apache.spark
     conf = spark.SparkConf()
     hadoop_conf = spark.deploy.SparkHadoopUtil.get().newConfiguration(conf)

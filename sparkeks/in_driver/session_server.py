@@ -17,7 +17,7 @@ _ENDED = {"Finished", "Failed", "Canceled", "Closed"}
 
 
 def wait_until_idle(activity: Callable[[], object], seconds: float) -> None:
-    """`activity` gives None while something runs, and otherwise a value that every request changes."""
+    """Wait until `activity` has returned the same value for that long. It returns None while something runs."""
     last, since = activity(), time.monotonic()
     while time.monotonic() - since < seconds:
         time.sleep(_POLL_S)
@@ -32,7 +32,7 @@ def main() -> None:
         sys.exit(f"{TOKEN_VARIABLE} is empty, and the session would be open to anyone")
     spark = SparkSession.builder.getOrCreate()
     context: Any = spark.sparkContext
-    # Started here and not as a plugin, so that it takes no request before the context is whole.
+    # The service starts here, and not as a plugin, so that it takes no request before the context is ready.
     service = context._jvm.org.apache.spark.sql.connect.service.SparkConnectService
     service.start(context._jsc.sc())
 

@@ -68,7 +68,7 @@ def _tokens(text: str, line: int = 1) -> Iterator[tuple[int, str, str]]:
 
 
 def _comment_end(text: str, start: int) -> int:
-    """Spark's comments nest."""
+    """Return where the comment ends, or -1 if it is never closed. Spark's comments can be nested."""
     depth = 0
     for mark in re.compile(r"/\*|\*/").finditer(text, start):
         depth += 1 if mark[0] == "/*" else -1
@@ -210,7 +210,7 @@ def _escaped(line: int, kind: str, quote: str, written: str, text: str) -> str:
 
 
 def is_whole(text: str) -> bool:
-    """Whether it ends with the semicolon of a statement, or of a script's outermost END."""
+    """Return whether the text ends with the semicolon of a statement, or of a script's outermost END."""
     try:
         words = [token.upper() for _, kind, token in _tokens(text) if kind != "comment" and token.strip()]
     except Invalid:

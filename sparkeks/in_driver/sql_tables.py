@@ -87,7 +87,7 @@ class _Session:
         return ".".join(f"`{part.lower()}`" for part in parts)
 
     def makes_plain_tables(self) -> bool:
-        """A job's own class for Spark's catalog, such as Iceberg's, may choose another format."""
+        """Return whether a new table is plain files by default. A job's own catalog class may choose otherwise."""
         own_class = self.get(f"spark.sql.catalog.{_SESSION_CATALOG}")
         is_ours = not own_class or _OUR_CATALOG in own_class
         return is_ours and self.get("spark.sql.sources.default") in ("", *_FILE_FORMATS)
@@ -134,7 +134,7 @@ def problems(
 
 
 def _parts(found: re.Match[str], written: str) -> list[str]:
-    """The name of a catalog keeps its case in Spark's settings."""
+    """Return the parts of the name in their written case, which a catalog's name has in Spark's settings."""
     return [part.strip("`") for part in re.findall(_PART, written[found.start("name") : found.end("name")])]
 
 

@@ -40,7 +40,7 @@ from sparkeks.spec.pods import PodSet
 from sparkeks.spec.view import IGNORE_ANNOTATION, JobView
 
 _NO_POD = PodSet(0, 0, 0)
-# These depend on which team runs the job.
+# These findings depend on which team runs the job.
 _OF_THE_TEAM = ("queue", "over-quota", "s3-access", "glue-access", "event-log")
 
 

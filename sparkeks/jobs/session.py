@@ -1,4 +1,4 @@
-"""The job that an interactive session is."""
+"""Builds the job that runs an interactive session."""
 
 import getpass
 from dataclasses import replace

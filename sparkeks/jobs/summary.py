@@ -1,4 +1,4 @@
-"""A review's pods, nodes and cost, for people."""
+"""Describes a reviewed job's pods, nodes and cost as text."""
 
 from sparkeks.base.amounts import amounts, counted
 from sparkeks.base.sizes import Resources

@@ -48,7 +48,7 @@ class Prepared:
         return [(other, self._placed(other)) for other in self.loaded.others if objects.is_created(other, teams)]
 
     def _placed(self, other: Other) -> Tree:
-        """An object that names no namespace belongs in that of the first job."""
+        """Return the object's manifest. If it names no namespace, it gets that of the first job."""
         if other.kind not in _IN_A_NAMESPACE or not isinstance(metadata := dig(other.manifest, "metadata"), dict):
             return other.manifest
         kept = {key: value for key, value in metadata.items() if key not in SERVER_METADATA}
@@ -96,7 +96,7 @@ def load(path: str | Path, options: JobOptions) -> Loaded:
 
 
 def prepare(loaded: Loaded, platform: Platform, options: JobOptions, *, uploads: bool) -> Prepared:
-    """`uploads` says whether local files will be carried to the cluster."""
+    """Complete and check each job of the file. `uploads` says whether their local files will be uploaded."""
     offers = Offers(platform)
     reviews = [
         review(job, platform, offers=offers, zone=options.zone, uploads=uploads, ignore=options.ignore)

@@ -44,7 +44,7 @@ def select(folder: Path) -> Selection:
 
 
 def pack(folder: Path, archive: Path, code: Sequence[Path], say: Callable[[str], None]) -> None:
-    """`code` has the job's script and its other Python files and folders. What they import is never left out."""
+    """Zip the folder. A module is never left out if `code`, the job's script and Python files, imports it."""
     try:
         selection = select(folder)
         needed = _needed(folder, selection, code)
@@ -61,7 +61,7 @@ def pack(folder: Path, archive: Path, code: Sequence[Path], say: Callable[[str],
 
 
 def named(paths: Iterable[Path], folder: Path) -> str:
-    """Files other than modules come first, since those are the likelier surprise."""
+    """Return the first few names. Files other than modules come first, since they are more likely to surprise."""
     names = [path.relative_to(folder).as_posix() + ("/" if path.is_dir() else "") for path in paths]
     names.sort(key=lambda name: (name.endswith(".py"), name))
     more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
@@ -78,7 +78,7 @@ def _needed(folder: Path, selection: Selection, code: Sequence[Path]) -> set[Pat
 
 
 def _write(folder: Path, files: Sequence[Path], archive: Path) -> None:
-    """The same content gives the same bytes: entries are sorted, and carry no time."""
+    """Write the archive with sorted entries and no timestamps, so that the same files give the same bytes."""
     is_package = folder / "__init__.py" in files
     entries = {file.relative_to(folder.parent if is_package else folder): file for file in files}
     # Otherwise it may be a source root or a namespace package, so both ways of importing must work.

@@ -1,4 +1,4 @@
-"""Stays with a job until it ends: its progress, its driver's log, and why it waits."""
+"""Follows a job until it ends, and shows its progress, its driver's log and why it waits."""
 
 import queue
 import threading
@@ -19,10 +19,11 @@ from sparkeks.doctor.hits import conclude
 from sparkeks.doctor.queue import ORDINARY
 from sparkeks.doctor.scan import Scan
 from sparkeks.run.info_lines import InfoFilter
+from sparkeks.run.listener import Listener
 
 POLL_S = 2.0
 EXAMINE_S = 10.0
-# New nodes take a few minutes, so until then only a definite cause is worth a word.
+# New nodes take a few minutes, so until then only a definite cause is reported.
 LONG_WAIT_S = 300.0
 GIVE_UP_S = 900.0
 _SAMPLED_EXECUTORS = 5
@@ -33,12 +34,10 @@ _SAMPLE_BYTES = 1 << 20
 class Follower:
     connection: Connection
     app: App
-    say: Callable[[str], None]
-    write: Callable[[bytes], None]
-    report: Callable[[list[Finding]], None]
+    listener: Listener
     tail: int | None = None
     full_log: bool = True
-    # In place of its log and its end: what to wait for, given the running driver.
+    # If given, no log is shown, and following stops once this is true of the running driver's pod.
     until: Callable[[Object], bool] | None = None
     diagnosis: list[Finding] = field(default_factory=list)  # once the job has failed
 
@@ -53,7 +52,7 @@ class Follower:
     _lost_since: float | None = None
 
     def run(self, seconds: float | None = None) -> bool:
-        """Whether the job succeeded. Only reads, so interrupting it leaves the job as it is."""
+        """Return whether the job succeeded or `until` was met. Interrupting this leaves the job running."""
         started = time.monotonic()
         while True:
             try:
@@ -71,12 +70,12 @@ class Follower:
         if not self.app.ended:
             return True
         if self.app.state == "COMPLETED":
-            self.say(f"{self.app.name} succeeded after {duration(self.app.summary()['duration_s'])}")
+            self.listener.say(f"{self.app.name} succeeded after {duration(self.app.summary()['duration_s'])}")
             return True
         # The diagnosis names the root cause, and may not say that the dispatcher ended the job over it.
         reason, ours = self.app.error, names.ENDED_BY_DISPATCHER
         why = f": {reason.removeprefix(ours).partition(' (')[0]}" if reason.startswith(ours) else ""
-        self.say(f"{self.app.name} failed after {duration(self.app.summary()['duration_s'])}{why}")
+        self.listener.say(f"{self.app.name} failed after {duration(self.app.summary()['duration_s'])}{why}")
         self.diagnosis = diagnose_app(self.connection, self.app, [scan for scan, _ in self._samples.values()])
         return False
 
@@ -85,7 +84,7 @@ class Follower:
         app = reload(kube, self.app)
         if self._lost_since is not None:
             self._lost_since = None
-            self.say("connected again")
+            self.listener.say("connected again")
         if not app and not self.app.ended:
             self._pump(0)
             raise UserError(f"{self.app.name} was deleted before its result was known", code="cancelled")
@@ -105,7 +104,7 @@ class Follower:
     def _wait_for_connection(self, error: Unreachable) -> None:
         if self._lost_since is None:
             self._lost_since = time.monotonic()
-            self.say(f"{error.findings[0].message}; the job is not affected, trying again")
+            self.listener.say(f"{error.findings[0].message}; the job is not affected, trying again")
         elif time.monotonic() - self._lost_since > GIVE_UP_S:
             fix = f"the job may still be running: `sparkeks logs -f {self.app.name}{self.connection.target.flags()}`"
             raise UserError(error.findings[0].message, fix, code="unreachable") from error
@@ -121,7 +120,7 @@ class Follower:
         if self._waiting_since is None:
             self._waiting_since = now
         waited = now - self._waiting_since
-        # A look costs a list of the team's events, so only a job's first moments get one at every poll.
+        # An examination lists all the team's events, so it runs at every poll only in a job's first moments.
         if (started or waited > 3 * EXAMINE_S) and now < self._next_examination:
             return
         self._next_examination = now + EXAMINE_S
@@ -136,16 +135,17 @@ class Follower:
             fresh = [each for each in conclude(hits) if (each.code, each.severity) not in self._reported]
             self._reported.update((each.code, each.severity) for each in fresh)
             if fresh:
-                self.report(fresh)
+                self.listener.report(fresh)
             if has_errors(fresh):
-                self.say(f"still waiting; `sparkeks cancel {self.app.name}{self.connection.target.flags()}` stops it")
+                cancel = f"sparkeks cancel {self.app.name}{self.connection.target.flags()}"
+                self.listener.say(f"still waiting; `{cancel}` stops it")
 
     def _announce(self, phase: str) -> None:
         attempt = self.app.status.get("executionAttempts") or 1
         phase += f" (attempt {attempt})" if attempt > 1 else ""
         if phase != self._phase:
             self._phase = phase
-            self.say(f"{self.app.name}: {phase}")
+            self.listener.say(f"{self.app.name}: {phase}")
 
     def _stream(self, driver: Object) -> None:
         try:
@@ -163,9 +163,11 @@ class Follower:
             except queue.Empty:
                 return
             if isinstance(item, UserError):
-                self.say(f"the rest of the driver's log cannot be read: {item.findings[0].message}")
+                self.listener.say(f"the rest of the driver's log cannot be read: {item.findings[0].message}")
             else:
-                self.write(item if self.full_log else self._info.without(item, self.app.data["spec"].get("mainClass")))
+                self.listener.write(
+                    item if self.full_log else self._info.without(item, self.app.data["spec"].get("mainClass"))
+                )
 
     def _sample_executor(self) -> None:
         """Read the start of one executor's log at a time: Spark deletes a crashed executor, and its reason with it."""

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class JobFailed(UserError):
-    """Its findings are the diagnosis."""
+    """The job has failed. `findings` holds the diagnosis."""
 
     def __init__(self, name: str, diagnosis: Sequence[Finding]) -> None:
         super().__init__(f"{name} failed")
@@ -27,7 +27,7 @@ class JobFailed(UserError):
 
 
 class Run:
-    """A job or a schedule. Where a run is needed, a schedule stands for its latest."""
+    """A job or a schedule. A schedule's log and diagnosis are those of its latest run."""
 
     def __init__(self, connection: Connection, app: App, listener: Listener) -> None:
         self.name, self.team, self.scheduled = app.name, app.team, app.scheduled
@@ -46,7 +46,7 @@ class Run:
 
     @property
     def state(self) -> str:
-        """The operator's, such as SUBMITTED, RUNNING, COMPLETED or FAILED."""
+        """The state that the Spark operator reports, such as SUBMITTED, RUNNING, COMPLETED or FAILED."""
         return self._now().state
 
     @property
@@ -61,15 +61,17 @@ class Run:
         self._connection.kube.annotate(self._app.kind, self._app.data, key, value)
 
     def wait(self, timeout: float | None = None, *, full_log: bool = False, tail: int | None = None) -> None:
-        """Passes the log to the listener until the job ends. Raises `JobFailed`, or after `timeout` seconds
-        `TimeoutError`, which leaves the job running."""
-        to, app = self._listener, self._run() if self.scheduled else self._app
-        follower = Follower(self._connection, app, to.say, to.write, to.report, tail, full_log)
+        """Pass the log to the listener until the job ends, and raise `JobFailed` if it fails.
+
+        After `timeout` seconds, raise `TimeoutError` and leave the job running.
+        """
+        app = self._run() if self.scheduled else self._app
+        follower = Follower(self._connection, app, self._listener, tail, full_log)
         if not follower.run(timeout):
             raise JobFailed(app.name, follower.diagnosis)
 
     def logs(self, executor: str | None = None, tail: int | None = None, *, follow: bool = False) -> Iterable[bytes]:
-        """In pieces. With `follow`, until the pod ends."""
+        """Return the driver's or an executor's log in pieces. With `follow`, they continue until the pod ends."""
         app, kube = self._run(), self._connection.kube
         name = executor_name(app, executor) if executor else app.driver_name
         pod = kube.get("pods", app.team, name) if follow and not app.ended else None
@@ -79,7 +81,7 @@ class Run:
         return Run(self._connection, self._run(), self._listener)
 
     def cancel(self) -> bool:
-        """Deletes the job, whatever its state, and with it its log. Says whether its pods have gone yet."""
+        """Delete the job and its log, whatever its state. Return whether its pods have terminated."""
         return stop(self._connection.kube, self._app)
 
     def diagnose(self) -> list[Finding]:

@@ -18,7 +18,7 @@ BROKEN = "they are broken links or not regular files"
 
 
 def is_clutter(path: Path) -> bool:
-    """Whether it is hidden, compiled or a virtual environment. No job imports those, so they go unmentioned."""
+    """Return whether the path is hidden, compiled or a virtual environment. Those are left out without a message."""
     return path.name.startswith(".") or path.name == "__pycache__" or os.path.exists(path / "pyvenv.cfg")  # noqa: PTH110 (it never raises)
 
 
@@ -81,7 +81,7 @@ class Rules:
 
 
 def _listed_by_git(repository: Path | None, *options: str) -> set[Path]:
-    """Return nothing where git is missing or refuses the repository. The `.gitignore` files still apply then."""
+    """Return the paths that `git ls-files` lists, or none if git is missing or refuses the repository."""
     if not repository:
         return set()
     try:

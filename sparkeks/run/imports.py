@@ -30,7 +30,7 @@ def imported(folder: Path, scripts: Sequence[Path], modules: Iterable[Path]) -> 
 
 
 def _nodes(file: Path) -> Iterable[ast.AST]:
-    """Python reports a syntax error when the job imports the file."""
+    """Return the file's syntax nodes, or none if it has a syntax error, which Python reports when it is imported."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.walk(ast.parse(file.read_bytes()))
@@ -53,7 +53,7 @@ def _names(node: ast.AST, file: Path, folder: Path) -> Iterator[tuple[Path, str]
 
 
 def _files(base: Path, name: str) -> Iterator[Path]:
-    """Importing a module also imports the packages above it."""
+    """Yield the files that importing this name runs, including those of the packages above it."""
     for part in filter(str.isidentifier, name.split(".")):
         yield from filter(Path.is_file, (base / f"{part}.py", base / part / "__init__.py"))
         base /= part

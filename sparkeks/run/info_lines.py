@@ -2,9 +2,9 @@
 
 import re
 
-# In Spark's plain layout and in its JSON one.
+# This matches both Spark's plain layout and its JSON layout, and captures the logger's name.
 _INFO = re.compile(rb'\d\d/\d\d/\d\d [\d:]{8} INFO ([^:\s]*)|\{"ts":"[^"]*","level":"INFO"(?:.*"logger":"([^"]*)")?')
-# For each scan of a table, these write a message of several lines, which ends with one of spaces.
+# For each scan of a table, these loggers write a message of several lines, which ends with a blank line.
 _LONG_MESSAGE = re.compile(rb" INFO (V2ScanRelationPushDown|\w*RowLevelOperation\w*|PreparedDeltaFileIndex): $")
 _MOST_LINES = 12
 
@@ -14,14 +14,15 @@ class InfoFilter:
         self._left = 0  # the most lines that the current message may still have
 
     def without(self, lines: bytes, main_class: str | None) -> bytes:
-        """A JVM job's main class logs in the same form as Spark, and its lines stay."""
+        """Return the lines without Spark's INFO lines. Those that a JVM job's main class logs are kept."""
         own = (main_class or "").rpartition(".")[2].encode()
         return b"".join(line for line in lines.splitlines(keepends=True) if self._stays(line, own))
 
     def _stays(self, line: bytes, own: bytes) -> bool:
         if info := _INFO.match(line):
             self._left = _MOST_LINES if _LONG_MESSAGE.search(line) else 0
-            return (info[1] or info[2] or b"").rstrip(b"$") == own != b""
+            logger = (info[1] or info[2] or b"").rstrip(b"$")
+            return bool(own) and logger == own
         if self._left:
             self._left = self._left - 1 if line.strip() else 0
             return False

@@ -15,11 +15,11 @@ class Listener:
         self.logger = logger or logging.getLogger("sparkeks")
 
     def say(self, text: str) -> None:
-        """A step, such as an upload, or a change in a job's state."""
+        """Show a step, such as an upload, or a change in a job's state."""
         self.logger.info("%s", text)
 
     def describe(self, text: str) -> None:
-        """The pods, nodes and cost of a job that is about to be created."""
+        """Show the pods, nodes and cost of a job that is about to be created."""
         self.say(text)
 
     def report(self, findings: Sequence[Finding]) -> None:
@@ -27,6 +27,6 @@ class Listener:
             self.logger.log(_LEVELS[finding.severity], "%s", finding)
 
     def write(self, lines: bytes) -> None:
-        """Whole lines of the driver's log."""
+        """Show whole lines of the driver's log."""
         for line in lines.decode(errors="replace").splitlines():
             self.logger.info("%s", line)

@@ -38,7 +38,7 @@ class Plan:
         )
 
     def apply(self, kube: Kube) -> list[str]:
-        """Returns what it did."""
+        """Create and update the objects, and return a line for each."""
         for body in self.new:
             kube.create(resource_of(body["kind"]), body)
         for body in self.changed:
@@ -48,7 +48,7 @@ class Plan:
 
 
 def plan(kube: Kube, objects: Iterable[tuple[Other, Object]], *, replace: bool) -> Plan:
-    """Other jobs may use an object that exists, so it changes only with `replace`, and a claim never does."""
+    """Decide what to write. Other jobs may use an existing object, so only `replace` changes one, and never a claim."""
     planned = Plan()
     for other, body in objects:
         resource, metadata = resource_of(other.kind), body["metadata"]
@@ -85,7 +85,7 @@ def plan(kube: Kube, objects: Iterable[tuple[Other, Object]], *, replace: bool) 
 
 
 def _content(body: Object) -> dict[str, str]:
-    """As the API server stores it."""
+    """Return the data of a ConfigMap or Secret as the API server stores it, with `stringData` in base64."""
     plain = {
         key: base64.b64encode((text or "").encode()).decode() for key, text in (body.get("stringData") or {}).items()
     }

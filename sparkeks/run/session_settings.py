@@ -53,7 +53,7 @@ def _settings(manifest: Tree) -> dict[str, str]:
 
 
 def apply(spark: "SparkSession", app: App, settings: Mapping[str, str]) -> None:
-    """Set them for this client alone. If one of them cannot be set, stop the client and raise."""
+    """Apply the settings to this client alone. If one of them cannot be set, stop the client and raise."""
     try:
         refuse(app, [key for key, value in settings.items() if not _set(spark, key, value)])
     except UserError:
@@ -77,7 +77,7 @@ def _set(spark: "SparkSession", key: str, value: str) -> bool:
 
 
 def refuse(app: App, keys: Collection[str]) -> None:
-    """Raise if there are any. The values are not shown, because they may be passwords."""
+    """Raise an error that names the keys, if there are any. Their values may be passwords, so they are not shown."""
     if keys:
         shown = ", ".join(key.replace(pods.variable_key("driver", ""), "the variable ") for key in keys)
         message = f"{app.name} is already running, and was not started with this value of {shown}"

@@ -31,7 +31,7 @@ _READY = "sparkeks/ready-driver"
 
 
 def running(connection: Connection, name: str) -> App | None:
-    """None where there is none of that name, or it has ended."""
+    """Return the session of that name, or None if there is none or it has ended."""
     data = connection.kube.get(APPS, connection.team.name, as_name(name))
     if data and not App(data).is_session:
         raise UserError(f"{name} is a job, not a session", "give the session another --name", code="name-in-use")
@@ -39,7 +39,7 @@ def running(connection: Connection, name: str) -> App | None:
 
 
 def start(connection: Connection, options: JobOptions, idle: str, listener: Listener) -> App:
-    """The Secret comes first, since the job names it, and is deleted along with the job."""
+    """Create the token's Secret and then the session's job, which owns the Secret so that both are deleted together."""
     kube, team, name = connection.kube, connection.team.name, as_name(str(options.name))
     secret_name, options = f"{name}-{secrets.token_hex(4)}", replace(options, name=name, team=team)
     loaded = session.load(options, idle, secret_name)
@@ -62,7 +62,7 @@ def start(connection: Connection, options: JobOptions, idle: str, listener: List
 
 def wait_until_ready(connection: Connection, app: App, listener: Listener) -> App:
     def is_ready(driver: Object) -> bool:
-        """The job keeps the answer, since the kubelet rotates a busy driver's log."""
+        """Look for the server's ready line, and record it on the job, since the kubelet rotates a busy log."""
         kube, uid = connection.kube, driver["metadata"]["uid"]
         if dig(app.data, "metadata", "annotations", _READY) == uid:
             return True
@@ -71,7 +71,7 @@ def wait_until_ready(connection: Connection, app: App, listener: Listener) -> Ap
         kube.annotate(APPS, app.data, _READY, uid)
         return True
 
-    follower = Follower(connection, app, listener.say, listener.write, listener.report, until=is_ready)
+    follower = Follower(connection, app, listener, until=is_ready)
     if not follower.run():
         raise JobFailed(app.name, follower.diagnosis)
     if follower.app.ended:
@@ -81,7 +81,7 @@ def wait_until_ready(connection: Connection, app: App, listener: Listener) -> Ap
 
 @contextmanager
 def address(connection: Connection, app: App, port: int | None = None) -> Iterator[tuple[str, Callable[[], None]]]:
-    """A Spark Connect address with the token in it, and what `forwarded` gives to wait for its end."""
+    """Yield a Spark Connect address that includes the token, and a function that waits until forwarding ends."""
     name = dig(app.data, "metadata", "annotations", names.SESSION_SECRET)
     if not (stored := dig(name and connection.kube.get("secrets", app.team, name), "data", session.TOKEN_KEY)):
         raise UserError(
@@ -102,7 +102,7 @@ def require_client() -> None:
 
 
 def connect(connection: Connection, app: App) -> "SparkSession":
-    """The port stays forwarded while the result is in use."""
+    """Return a client of the session. The port stays forwarded until that client is garbage-collected."""
     from pyspark.sql import SparkSession
     from pyspark.sql.connect.client.retries import DefaultPolicy
 

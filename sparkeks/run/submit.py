@@ -94,7 +94,7 @@ def submit_jobs(
     say: Say,
     beside: references.Plan | None = None,
 ) -> list[App]:
-    """`manifests` are completed jobs, whose relative paths start at `directory`."""
+    """Upload the local files of completed jobs, and create the jobs. Relative paths start at `directory`."""
     kube = connection.kube
     with _staged(connection, manifests, directory, say) as rewritten:
         for manifest in rewritten:

@@ -20,14 +20,14 @@ from sparkeks.spec import dependencies
 from sparkeks.spec.dependencies import CARRIED, FILE_KINDS, MAIN, Dependency
 
 LAUNCHER = Path(__file__).parents[1] / "in_driver" / "launcher.py"
-# A smaller file is sent sooner than S3 is asked whether it has it.
+# Uploading a smaller file is quicker than asking S3 whether it exists.
 _WORTH_ASKING = 1 << 20
 
 
 def as_named(
     file: Dependency, scratch: Path, code: Sequence[Path] = (), say: Callable[[str], None] = lambda _: None
 ) -> Path:
-    """A file on this machine under the name by which the job finds it. A folder becomes an archive to import from."""
+    """Return the local file, or a copy with the name that the job expects. A folder becomes a zip archive."""
     assert file.path
     if file.is_folder:
         archive = Path(mkdtemp(dir=scratch)) / f"{file.path.name}.zip"
@@ -48,7 +48,7 @@ def local_code(spec: Mapping[str, Any], directory: Path) -> list[Path]:
 
 @dataclass
 class Staging:
-    """The files that jobs need in the bucket. Keys follow from content, so no run's code changes under it."""
+    """The files that jobs need in the bucket. A key has the file's hash, so no upload changes a run's code."""
 
     platform: Platform
     scratch: Path
@@ -56,7 +56,7 @@ class Staging:
     files: dict[str, Path] = field(default_factory=dict)
 
     def rewrite(self, manifest: dict[str, Any], team: Team, directory: Path) -> dict[str, Any]:
-        """A copy of the job that names no file on this machine."""
+        """Return a copy of the job in which addresses in the bucket replace the files on this machine."""
         manifest = copy.deepcopy(manifest)
         spec = manifest["spec"]["template"] if manifest["kind"] == "ScheduledSparkApplication" else manifest["spec"]
         if not (main := dependencies.main_file(spec, directory)):
@@ -97,7 +97,7 @@ class Staging:
                             s3.upload_file(str(self.files[key]), self.platform.bucket, key)
 
     def _remote(self, file: Dependency, team: Team, code: Sequence[Path]) -> str:
-        """An address, and after `#` a name that differs from its own."""
+        """Return the file's remote address, followed by `#NAME` if the job expects another name."""
         address, name = file.address, file.own_name
         if file.path:
             path = as_named(file, self.scratch, code, self.say)
@@ -120,5 +120,8 @@ def _exists(s3: Any, bucket: str, key: str) -> bool:
 
 
 def _needs_launcher(file: Dependency) -> bool:
-    """The operator can pass on an address in the image or on the web, but Spark renames only archives."""
+    """Return whether the launcher must fetch the file.
+
+    The operator can pass on an address in the image or on the web, but Spark renames only archives.
+    """
     return file.scheme not in ("local", "http", "https", "ftp") or bool(file.alias and file.kind != "archives")

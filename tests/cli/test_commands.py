@@ -90,6 +90,6 @@ def test_local_leaves_out_what_only_a_cluster_has(tmp_path, monkeypatch):
     spec = {"mainApplicationFile": f"local://{main}", "sparkConf": conf, "arguments": ["${sparkeks.data}/out"]}
     with local_spark.local_run(job_of(manifest("driver: {memory: 8Gi}", spec)), local_spark.Machine()) as found:
         assert found.command[1:] == [
-            *("--master", "local[*]", "--conf", "spark.sql.ansi.enabled=true", "--conf", "spark.driver.memory=8g"),
+            *("--master", "local[*]", "--conf", "spark.sql.ansi.enabled=true", "--conf", "spark.driver.memory=8192m"),
             *(image.files()[main].as_uri(), f"{tmp_path}/local-data/out"),
         ]

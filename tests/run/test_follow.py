@@ -1,4 +1,5 @@
 import random
+from types import SimpleNamespace
 
 import boto3
 import pytest
@@ -24,7 +25,7 @@ def watch(connection, cluster, app, *steps):
         return None
 
     cluster.before = before
-    follower = Follower(connection, app, said.append, log.append, findings.extend)
+    follower = Follower(connection, app, SimpleNamespace(say=said.append, write=log.append, report=findings.extend))
     return follower.run(), said, b"".join(log).decode(), findings + follower.diagnosis
 
 

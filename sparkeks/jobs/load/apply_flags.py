@@ -36,7 +36,7 @@ class _Writer:
             self.job.flags[keys] = flag
 
     def extend(self, flag: str, keys: tuple[str, ...], items: Iterable[Any]) -> None:
-        """A variable replaces the file's variable of that name."""
+        """Append the items to the file's list. A variable replaces the file's variable of the same name."""
         listed = dig(self.job.manifest, *(keys := self._whole(keys))) or []
         for item in items if isinstance(listed, list) else ():
             same = (at for at, old in enumerate(listed) if dig(item, "name") and dig(old, "name") == item["name"])
@@ -71,7 +71,7 @@ def apply_options(job: Job, given: JobOptions) -> None:
 
 
 def _write(writer: _Writer, flag: Flag, typed: str, value: Any) -> None:
-    """A list extends the file's list. An annotation is text, and replaces the file's."""
+    """Write a flag's value into the job. A list extends the file's list, except in an annotation, which it replaces."""
     if flag.takes == "paths":
         value = list(dependencies.from_command_line(value))
     if value is None or value is False or (flag.repeats and not value):
@@ -118,7 +118,7 @@ def _gpus(writer: _Writer, options: JobOptions) -> None:
 
 
 def _engine(writer: _Writer, options: JobOptions) -> None:
-    """`--engine` takes the place of the file's engine. `--gpu` alone adds its own, unless the file names one."""
+    """Set the plugin. `--engine` replaces the file's engine, and `--gpu` adds RAPIDS if the file names none."""
     job, keys = writer.job, (*ANNOTATIONS, ENGINE_ANNOTATION)
     plugins = [name.strip() for name in str(dig(job.spec, "sparkConf", "spark.plugins") or "").split(",")]
     if options.engine:
@@ -135,7 +135,7 @@ def _engine(writer: _Writer, options: JobOptions) -> None:
 
 
 def _only_chooses(job: Job, options: JobOptions) -> bool:
-    """`--gpu-memory` and `--gpu-model` leave the engine of a file that asks for a GPU itself as it is."""
+    """Return whether the file asks for a GPU itself, and `--gpu-memory` or `--gpu-model` only chooses which."""
     return not options.gpu and options.mig is None and (*job.spec_keys, "executor", "gpu") not in job.flags
 
 
@@ -156,7 +156,7 @@ def _restart_policy(job: Job, retries: int) -> Tree:
 
 
 def _set(tree: Tree, keys: tuple[str, ...], value: Any) -> bool:
-    """A section of the wrong type stays as it is, for the review to report."""
+    """Set the value, and return whether it could. A section of the wrong type is left for the review to report."""
     for key in keys[:-1]:
         if tree.get(key) is None:
             tree[key] = {}

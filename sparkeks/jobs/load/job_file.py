@@ -37,7 +37,7 @@ class Loaded:
 
 @rule("no-job", "The file or folder contains no job")
 def load_jobs(path: Path) -> Loaded:
-    """Bad input becomes findings, never an exception."""
+    """Load the jobs of a manifest file. Bad input becomes findings, never an exception."""
     loaded = Loaded()
     try:
         for document in read_documents(path, past_duplicates=True):
@@ -58,11 +58,8 @@ def load_file(file: str | Path, options: JobOptions = _NO_FLAGS) -> Loaded:
     main = dependencies.parse(MAIN, (), str(file), Path.cwd())
     is_bare = main.own_name.lower().endswith(main_file.SUFFIXES)
     if not is_bare and not main.path:
-        return _unreadable(
-            file,
-            f"only a {one_of(main_file.SUFFIXES)} file can be given as a remote address",
-            "download the manifest first",
-        )
+        message = f"only a {one_of(main_file.SUFFIXES)} file can be given as a remote address"
+        return _unreadable(file, message, "download the manifest first")
     if is_bare and main.path and not main.path.is_file():
         return _unreadable(file, "there is no such file", "check the path")
     loaded = Loaded([main_file.bare_job(main)]) if is_bare else load_jobs(Path(file))
@@ -96,10 +93,8 @@ def load_path(path: str | Path, options: JobOptions = _NO_FLAGS) -> Iterator[Loa
                 found = True
                 yield loaded
     if not found:
-        message, fix = (
-            f"no YAML or JSON file in this folder contains a {APPLICATION}",
-            "to check a script, name the script itself",
-        )
+        message = f"no YAML or JSON file in this folder contains a {APPLICATION}"
+        fix = "to check a script, name the script itself"
         yield Loaded(findings=[Finding(str(path), None, "error", "no-job", message, fix)])
 
 
@@ -112,7 +107,7 @@ def are_further_jobs(first: str, words: Sequence[str]) -> bool:
 
 
 def _names_a_job(word: str) -> bool:
-    """A manifest that does not exist counts, so that a mistyped name is reported."""
+    """Return whether the word names a job. A missing manifest counts, so that a mistyped name is reported."""
     if re.match(r"[\w.-]+=", word):
         return False
     if word.lower().endswith(main_file.SUFFIXES):

@@ -1,4 +1,4 @@
-"""The job that a bare `.py`, `.jar` or `.sql` file stands for, and what such a main file needs."""
+"""Builds the job for a bare `.py`, `.jar` or `.sql` file, and adds what such a main file needs."""
 
 import re
 import zipfile
@@ -28,7 +28,7 @@ def bare_job(main: Dependency) -> Job:
 
 
 def adapt(job: Job) -> None:
-    """Runs after the flags are in the job. What has the wrong type is left for the review."""
+    """Add a SQL file's runner or a jar's main class, once the flags are applied. The review reports wrong types."""
     if not isinstance(job.spec.get(MAIN), str) or not (main := dependencies.main_file(job.spec, job.directory)):
         return
     if main.own_name.lower().endswith(".sql"):
@@ -43,7 +43,7 @@ def adapt(job: Job) -> None:
 
 def _main_class(jar: Path) -> str | None:
     with suppress(OSError, KeyError, zipfile.BadZipFile), zipfile.ZipFile(jar) as archive:
-        # A long line goes on after a space.
+        # A jar's manifest continues a long line on the next one, after a space.
         text = re.sub(r"\r?\n ", "", archive.read("META-INF/MANIFEST.MF").decode(errors="replace"))
         return found[1] if (found := re.search(r"^Main-Class: (\S+)", text, re.MULTILINE)) else None
     return None
@@ -75,7 +75,7 @@ def _run_as_sql(job: Job, file: Dependency) -> None:
 
 
 def _check_statements(job: Job, path: Path, values: dict[str, str]) -> list[str]:
-    """Returns the arguments that pass on the placeholders which the file uses."""
+    """Check the SQL file, and return an argument for each placeholder that it uses."""
     try:
         text = read_text(path)
     except InputError as error:

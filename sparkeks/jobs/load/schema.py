@@ -1,4 +1,4 @@
-"""Holds a manifest to the shapes in `fields`.
+"""Validates a manifest against the shapes in `fields`.
 
 It returns a copy in which every value has its field's type: a form with one meaning is converted, and the rest is
 reported and left out. So the code that follows needs no type checks, and can still report its own findings.
@@ -70,7 +70,7 @@ def _as_mapping(value: Any, kind: str) -> str:
 
 
 def _for_cores(text: str) -> str:
-    """`cores` is the number of tasks at a time, and only the request can be a fraction."""
+    """Return the fix for a fraction in `cores`, which counts tasks. Only `coreRequest` can be a fraction."""
     try:
         cores = math.ceil(parse_quantity(text))
     except ValueError:
@@ -151,7 +151,7 @@ class _Walker:
 
     @rule("missing-field", "A required field is missing")
     def fields(self, value: Tree, kind: str, keys: Keys) -> Tree:
-        """A misspelt or misplaced field is reported, and then read as meant, so that nothing reports it as absent."""
+        """Return the valid fields. A misspelt one is reported and then read as meant, so it is not also missing."""
         known, tree, meant = shape(kind), Tree(), Tree()
         for key, item in value.items():
             if key not in known:
@@ -171,7 +171,7 @@ class _Walker:
         return tree
 
     def too_new(self, keys: Keys) -> None:
-        """The API server refuses such a field, except in a pod template, which it does not validate."""
+        """Report a field that is newer than the operator. The API server refuses it, except in a pod template."""
         severity: Severity = "warning" if "template" in keys[len(self.job.spec_keys) :] else "error"
         message = f"{self.name(keys)} is left out, because it is newer than the Spark operator's Kubernetes types"
         self.findings.append(self.job.finding(keys, severity, "unknown-field", message, "remove it"))
@@ -181,10 +181,10 @@ class _Walker:
 
     @rule("unknown-field", "The operator's CRD or a pod has no such field, or an annotation is misspelt")
     def unknown(self, key: str, holder: Tree, kind: str, keys: Keys) -> Tree:
-        """Returns the field that was meant, with its value, if the name is a slip."""
+        """Report an unknown field. If its name is misspelt, return the field that was meant, with its value."""
         known, item, at = shape(kind), holder[key], (*keys, key)
         homes = {name: place for name, place in _NEIGHBOURS.get(kind, {}).items() if key in shape(name)}
-        meant = None if homes else _SYNONYMS[key] if _SYNONYMS.get(key) in known else likely(key, known)
+        meant = _SYNONYMS[key] if _SYNONYMS.get(key) in known else likely(key, known)
         of_a_job, read = kind in ("Spec", "Schedule", "Driver", "Executor"), {}
         if key.startswith("spark."):
             fix = "move it under sparkConf"

@@ -24,7 +24,7 @@ class Checked:
 @rule("sql", "A SQL file is empty or has an unclosed quote, or a variable has a missing or unusable value")
 @rule("table-format", "A SQL file creates a table without `USING iceberg`, and uses what only Iceberg can do")
 def check(text: str, file: str | None, values: Mapping[str, str], settings: Mapping[str, str]) -> Checked:
-    """`values` are the job's variables, and `settings` the Spark settings that it gives itself."""
+    """Check the statements, given the job's variables in `values` and its own Spark settings in `settings`."""
     checked = Checked()
 
     def lookup(name: str) -> str | None:

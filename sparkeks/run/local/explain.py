@@ -1,4 +1,4 @@
-"""Is a job worth a GPU? Runs it locally with RAPIDS in explain-only mode, which plans for a GPU and runs on the CPU."""
+"""Runs a job locally with RAPIDS in explain-only mode, and lists the operators that could not run on a GPU."""
 
 import os
 import platform
@@ -84,7 +84,7 @@ def read_plans(lines: Iterable[str]) -> Explanation:
             found.on_cpu += node["mark"] in "!@"
         reasons = [r for r in refusal[1].strip().split("; ") if r not in _INDIRECT] if refusal else []
         if reasons:
-            name = node["name"] + ", inside a GPU operator" * (node["mark"] == "^")
+            name = f"{node['name']}, inside a GPU operator" if node["mark"] == "^" else node["name"]
             found.refusals[name, _COLUMN_ID.sub("", "; ".join(reasons))] += 1
     return found
 
@@ -97,13 +97,13 @@ def describe(found: Explanation) -> str:
     if found.refusals:
         lines += ["", "What would stay on the CPU, and why:"]
     for (name, reason), count in found.refusals.most_common():
-        lines.append(f"  {name}" + f" ({count} times)" * (count > 1))
+        lines.append(f"  {name} ({count} times)" if count > 1 else f"  {name}")
         lines += textwrap.wrap(reason, 116, initial_indent="    ", subsequent_indent="    ", max_lines=4)
     return "\n".join([*lines, "", "These figures count operators, not run time. RDD code always stays on the CPU."])
 
 
 def rapids_jar(say: Callable[[str], None]) -> Path:
-    """The jar of the GPU image, fetched once."""
+    """Return the RAPIDS jar that the GPU image has. It is fetched into the cache the first time."""
     architecture = "arm64" if platform.machine() in ("aarch64", "arm64") else "amd64"
     folder = cache_folder() / "rapids"
     jar = folder / _JAR.file_name(architecture)
@@ -123,7 +123,7 @@ def rapids_jar(say: Callable[[str], None]) -> Path:
 
 
 def explain_gpu(job: Job, stack: Stack | None, say: Callable[[str], None]) -> tuple[bool, str]:
-    """Runs the job. Returns whether it succeeded, and what would stay on the CPU, if it got as far as a query."""
+    """Run the job. Return whether it succeeded, and a text on what would stay on the CPU."""
     own = adapted(job, stack).conf
     _require_supported_spark()
     extend(own, "spark.plugins", PLUGIN)

@@ -36,19 +36,22 @@ def uploaded(connection: Connection, job: JobView, say: Callable[[str], None]) -
             )
         with TemporaryDirectory(prefix="sparkeks-") as scratch:
             archives, missing = build(request, Path(scratch), say)
-            # A name of its own, since another member may be uploading later versions of the same set.
+            # Each upload has its own folder, since someone else may be uploading later versions of the same set.
             keys = {name: f"{folder}/{Path(scratch).name}/{archive.name}" for name, archive in archives.items()}
             for name, archive in archives.items():
                 say(f"uploading the packages for {name} ({archive.stat().st_size / 1e6:.1f} MB)")
                 s3.upload_file(str(archive), bucket, keys[name])
         packages = Packages({name: f"s3://{bucket}/{key}" for name, key in keys.items()}, missing)
-        # Last, so that an interrupted upload is not taken for the result.
+        # This is written last, so that an interrupted upload is not taken for the result.
         s3.put_object(Bucket=bucket, Key=f"{folder}/packages.json", Body=json.dumps(asdict(packages)).encode())
         return packages
 
 
 def build(request: Request, scratch: Path, say: Callable[[str], None]) -> tuple[dict[str, Path], dict[str, str]]:
-    """The archive of each architecture, unless the image has it all, and why the others have none."""
+    """Return an archive for each architecture that has every package, and the reason for each that does not.
+
+    There are no archives if the image already has all the packages.
+    """
     resolved, failures = request.resolve(scratch), {}
     left_out: list[str] = []
     for architecture in _ARCHITECTURES:

@@ -1,4 +1,4 @@
-"""What a build reads in a folder of source, and what of its result must stay on this machine."""
+"""Finds the files that a Python project's build reads, and removes private files from what it builds."""
 
 import csv
 import json

@@ -25,9 +25,9 @@ from sparkeks.spec.job import Job, dig
 from sparkeks.spec.view import FIND_LINKS_ANNOTATION
 from sparkeks.toolchain import indexes
 
-# With the C library of Ubuntu 22.04.
+# Ubuntu 22.04 has glibc 2.35.
 _PLATFORMS = {"amd64": "x86_64-manylinux_2_35", "arm64": "aarch64-manylinux_2_35"}
-# The image's own must match its jars.
+# The image's versions of these must stay, because they match its jars.
 _EXCLUDED = ("pyspark", "py4j", "delta-spark")
 # What a file may name: another file, a wheel, or a folder of source or of wheels.
 _PATH = re.compile(
@@ -64,7 +64,7 @@ class Request:
         return cls(files, [str(each.path or each.address) for each in links], python, provided)
 
     def digest(self) -> str:
-        """Of the content of all that decides the result, and not of its place on this machine."""
+        """Return a hash of the content of every input. It does not depend on where the files are on this machine."""
         variables = indexes.environment(self._text)
         links = [*self.find_links, *filter(None, variables.get("UV_FIND_LINKS", "").split(","))]
         given = [self.python, self.provided, [link for link in self.find_links if "://" in link], self._text]
@@ -102,7 +102,10 @@ class Request:
 
     @cached_property
     def _named(self) -> list[Path]:
-        """uv looks for a list beside the file that names it, and for a package in the folder that it runs in."""
+        """The local files and folders that the requirements name, directly or through other files.
+
+        uv looks for a list beside the file that names it, and for a package in the folder that it runs in.
+        """
         found, unread = list[Path](), [*self.files, *indexes.uv_files(self._folder)]
         while unread:
             file = unread.pop()
@@ -124,7 +127,7 @@ class Request:
         return lock.read_text(encoding="utf-8")
 
     def resolve(self, scratch: Path) -> list[str | Path]:
-        """Fixes one set of versions for every architecture, less those that the image has. Returns uv's options."""
+        """Choose one set of versions for all architectures. Return uv's options to install those the image lacks."""
         lock, excluded = scratch / "lock.txt", scratch / "excluded.txt"
         pins = re.findall(r"(?m)^([\w.-]+)(==\S+)(.*)", self._compile(scratch))
         lock.write_text("\n".join(map("".join, pins)))
@@ -140,7 +143,7 @@ class Request:
         folder.mkdir()
         options = [*(f"--requirements={file}" for file in self.files), *resolved, "--no-editable", "--target", folder]
         options += ["--python-platform", _PLATFORMS[architecture]] if architecture else []
-        # Or uv would not see a change in a folder of source. Unlike --refresh, this also works offline.
+        # Without this, uv would not see a change in a folder of source. Unlike --refresh, this also works offline.
         if any(map(projects.is_project, self._named)) or _FOUND_BY_UV.search(self._text):
             options.append("--reinstall")
         # What a compiler made here would not run there. A package of pure Python is still built from its source.
@@ -177,14 +180,14 @@ def _is_list(path: Path) -> bool:
 
 
 def _listing(file: Path) -> str:
-    """Of a script, its inline metadata."""
+    """Return the file's text, or only the inline metadata of a script."""
     if block := requirements.inline(file):
         return re.sub(r"(?m)^# ?(///.*)?", "", block.decode(errors="replace"))
     return read_text(file).replace("\r\n", "\n")
 
 
 def _inline_indexes(script: Path) -> Iterator[str]:
-    """`uv pip` does not read them itself."""
+    """Yield an option for each index in the script's inline metadata, which `uv pip` does not read itself."""
     with suppress(tomllib.TOMLDecodeError):  # uv reports it
         for index in dig(tomllib.loads(_listing(script)), "tool", "uv", "index") or ():
             yield f"--{'default-index' if dig(index, 'default') else 'index'}={dig(index, 'url')}"
