@@ -1,11 +1,14 @@
 """The programs that the sandbox runs, installed from package registries into a cache outside the project."""
 
+import json
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -102,6 +105,23 @@ def _go_program(name: str) -> Tool:
     return Tool(name, f"{name} from source, which takes minutes", recipe, build)
 
 
+def _kubernetes_provider() -> Tool:
+    """Return the provider, built against a copy of its SDK in which `go/kinds.go` replaces one generated file."""
+    plain, kinds = _go_program("pulumi-kubernetes"), HERE / "go/kinds.go"
+    sdk = "github.com/pulumi/pulumi-kubernetes/sdk/v4"
+
+    def build(folder: Path) -> None:
+        with tempfile.TemporaryDirectory() as scratch:
+            module = shutil.copytree(HERE / "go" / plain.name, Path(scratch, "provider"))
+            downloaded = json.loads(go(module, "mod", "download", "-json", sdk))["Dir"]
+            copy = shutil.copytree(downloaded, Path(scratch, "sdk"), copy_function=shutil.copyfile)
+            shutil.copyfile(kinds, copy / "go/kubernetes/yaml/v2/kinds.go")
+            go(module, "mod", "edit", f"-replace={sdk}=../sdk")
+            go(module, "build", *GO_FLAGS, "-o", folder / plain.name, ".")
+
+    return replace(plain, recipe=plain.recipe + kinds.read_text(), build=build)
+
+
 def _emulator() -> Tool:
     requirements = HERE / "requirements.txt"
 
@@ -187,7 +207,7 @@ def required(
         tools.append(_jars("rapids", "the RAPIDS plugin", context.jars(LATEST_RUNTIME, "gpu")))
     if gpu_packages:
         tools.append(_gpu_packages(gpu_packages, RUNTIMES[runtimes[0]]))
-    return [*tools, *map(_go_program, GO_PROGRAMS)]
+    return [*tools, _kubernetes_provider(), _go_program("spark-operator"), _go_program("yunikorn")]
 
 
 @contextmanager

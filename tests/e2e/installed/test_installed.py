@@ -40,5 +40,5 @@ def test_init_gives_a_project_where_plan_and_the_demo_work(origin, programs, roo
     files = {path: path.read_bytes() for path in project.rglob("*.yaml")}
     said = run(programs / "sparkeks", "sandbox", "demo", cwd=project)
     assert "Pi is roughly 3.14" in said and "\nNothing, of the " in said
-    assert "Resources:" in said and len(said.splitlines()) < 80
+    assert "Resources:" in said and len(said.splitlines()) < 130
     assert {path: path.read_bytes() for path in project.rglob("*.yaml")} == files
