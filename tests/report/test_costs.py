@@ -8,7 +8,6 @@ import pytest
 from typer.testing import CliRunner
 
 from sparkeks.base.findings import UserError
-from sparkeks.cli import costs as command
 from sparkeks.cli.main import app
 from sparkeks.report.costs import costs
 from sparkeks.report.logs import store
@@ -266,7 +265,7 @@ def test_bad_arguments_are_refused_before_any_call(world, arguments, message):
 
 @pytest.fixture
 def invoke(world, monkeypatch):
-    monkeypatch.setattr(command, "connect", lambda _: world.connection)
+    monkeypatch.setattr("sparkeks.client.connect", lambda *_: world.connection)
     return lambda *args: CliRunner().invoke(app, ["costs", *args], catch_exceptions=False)
 
 
