@@ -42,7 +42,7 @@ LOCAL_DATABASE = "local"
 # Within a team's data folder: each of its `ownDatabases` is at `<name>.db` in here.
 DATABASES_FOLDER = "databases"
 
-# The classes that `sparkeks/image/java/` adds to Spark. `platform` lists them, since older images have fewer.
+# The classes that `sparkeks/image/java/` adds to Spark. A stack whose `platform` lacks one needs `pulumi up`.
 COMMIT_PROTOCOL = "sparkeks.spark.CommitProtocol"
 DRIVER_PLUGIN = "sparkeks.spark.Plugin"
 LOG_STORE = "sparkeks.delta.S3LogStore"

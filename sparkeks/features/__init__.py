@@ -2,8 +2,7 @@
 
 from sparkeks.features import avro, comet, delta, glue, iceberg, kafka, postgresql, rapids, s3a
 from sparkeks.features.feature import Engine, Feature
-from sparkeks.features.rapids import usage
-from sparkeks.model.runtime import Jar, Runtime
+from sparkeks.model.runtime import Jar, Kind, Runtime, adds_to_runtimes
 from sparkeks.spec import pods
 from sparkeks.spec.view import JobView
 
@@ -26,8 +25,17 @@ ENGINES = {feature.engine.name: feature.engine for feature in FEATURES if featur
 GPU_ENGINE = next(name for name, engine in ENGINES.items() if engine.on_gpus)
 ENGINE_NAMES = ("spark", *sorted(ENGINES))
 _WITH_OVERHEAD = tuple(feature for feature in FEATURES if feature.overhead_mib is not Feature.overhead_mib)
-# Reads the GPU engine's task metrics for `report`, and knows which settings act on them.
-gpu_engine_usage = usage
+
+
+@adds_to_runtimes
+def _versions(runtime: Runtime, kind: Kind) -> dict[str, str]:
+    if kind == "connectors":
+        ordered = sorted(CONNECTORS, key=lambda connector: not connector.first_on_class_path)
+        return {connector.name: connector.jar(runtime).version for connector in ordered}
+    every = [jar for feature in FEATURES for jar in feature.jars(runtime)]
+    if kind == "engines":
+        return {jar.connector: jar.version for jar in every if jar.connector in ENGINES}
+    return {jar.artifact.removesuffix(f"_{runtime.scala}"): jar.version for jar in every}
 
 
 def used_by(job: JobView) -> list[Feature]:
@@ -35,7 +43,7 @@ def used_by(job: JobView) -> list[Feature]:
 
 
 def gpu_engine(job: JobView) -> Engine | None:
-    """The engine that runs the job's queries on GPUs, if it has one."""
+    """Return the engine that runs the job's queries on GPUs, if it has one."""
     return next(
         (engine for engine in ENGINES.values() if engine.on_gpus and engine.plugin in job.listed("spark.plugins")), None
     )
@@ -50,7 +58,7 @@ def bindings(runtime: Runtime) -> list[str]:
 
 
 def overhead_mib(job: JobView, heap: int) -> int:
-    """The overhead that an executor with this heap has once it is completed."""
+    """Return the overhead that an executor with this heap has once it is completed."""
     overhead = pods.overhead_mib(job, "executor", heap)
     for feature in _WITH_OVERHEAD:
         if feature.used_by(job):
@@ -59,6 +67,6 @@ def overhead_mib(job: JobView, heap: int) -> int:
 
 
 def executor_mib(job: JobView, heap: int) -> int:
-    """All the memory of Spark's container in such an executor."""
+    """Return all the memory of Spark's container in an executor with this heap."""
     off_heap = sum(feature.off_heap_mib(job, heap) for feature in _WITH_OVERHEAD if feature.used_by(job))
     return heap + overhead_mib(job, heap) + off_heap + pods.extra_mib(job, "executor")

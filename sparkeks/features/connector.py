@@ -24,7 +24,7 @@ class Artifact(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Connector:
     name: str  # of its folder, and its key in a runtime's `connectors`
-    # Matches the artifacts that take its place.
+    # It matches the artifacts that take the connector's place.
     pattern: str
     # Its main jar in a runtime that a stack can build.
     jar: Callable[[Runtime], Jar]
@@ -32,6 +32,7 @@ class Connector:
     packages: tuple[str, ...] = ()
     # The line of Spark that such an artifact is built for, given its name and version; None for any, or if unknown.
     built_for: Callable[[str, str], str | None] = lambda name, version: None
+    first_on_class_path: bool = False
 
     @property
     def our_jar(self) -> str | None:
@@ -51,7 +52,7 @@ class Connector:
         return self.name in in_both_images(job)
 
     def version(self, job: JobView) -> str | None:
-        """Of the copy that the job will run, where that is known."""
+        """Return the version that the job will run, if that is known."""
         if self.is_replaced(job):
             return next((each.version for each in self.own_artifacts(job)), None)
         return next((version for name, version in in_both_images(job).items() if self.is_in(name)), None)
@@ -67,21 +68,22 @@ def in_both_images(job: JobView) -> dict[str, str]:
 
 
 def sparks_own(name: str, version: str) -> str:
-    """For `built_for`: a module of Spark has Spark's version."""
+    """Return the line of Spark for one of its own modules, which has Spark's version."""
     return line_of(version)
 
 
 def add_jar(draft: Draft, connector: str, file_name: str) -> None:
-    """Has a jar of the image loaded along with the job's own jars, since it can use no class of theirs otherwise."""
+    """Load a jar of the image along with the job's own jars, since it can use no class of theirs otherwise."""
     address = f"local://{image.CONNECTORS_DIR}/{connector}/{file_name}"
     # With `deps.jars`, spark-submit ignores the setting.
     if draft.get("deps", "jars") or "spark.jars" not in draft.conf:
         listed = branch(draft.spec, "deps").setdefault("jars", [])
-        listed += [address] * (address not in listed)
+        if address not in listed:
+            listed.append(address)
     else:
         extend(draft.conf, "spark.jars", address)
 
 
 def extend(conf: dict[str, str], key: str, item: str) -> None:
-    """Adds to a setting that is a list, and keeps what the job has in it."""
+    """Add to a setting that is a list, and keep what the job has in it."""
     conf[key] = ",".join(dict.fromkeys(filter(None, [*map(str.strip, conf.get(key, "").split(",")), item])))

@@ -6,9 +6,9 @@ from sparkeks.features.connector import Connector, extend
 from sparkeks.features.feature import Feature
 from sparkeks.model.runtime import Jar, Runtime, line_of, spark_line_in_name, version_numbers
 from sparkeks.spec.draft import Draft
-from sparkeks.spec.images import has_class
 
 _NAME = "delta"
+_VERSIONS = {"4.1": "4.1.0", "4.0": "4.0.1", "3.5": "3.3.3"}
 EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
 SESSION_CATALOG = "org.apache.spark.sql.delta.catalog.DeltaCatalog"
 # The Spark of each release whose artifact does not name one. Source: docs.delta.io/releases, 2026-12.
@@ -24,7 +24,7 @@ _SPARK_OF_DELTA = {
 
 
 def _jar(runtime: Runtime) -> Jar:
-    version = runtime.connectors[_NAME]
+    version = _VERSIONS[runtime.line]
     for_spark = f"_{runtime.line}" if version_numbers(version) >= (4, 1) else ""
     return Jar("io.delta", f"delta-spark{for_spark}_{runtime.scala}", version, connector=_NAME)
 
@@ -45,8 +45,6 @@ def _enable(conf: dict[str, str]) -> None:
 
 def _complete(draft: Draft) -> None:
     _enable(draft.conf)
-    if not has_class(draft, names.LOG_STORE):
-        return
     for key, value in list(draft.conf.items()):
         if ".logStore." in key and value.strip().endswith(".S3SingleDriverLogStore"):
             message = f"{key} is replaced, because that log store loses commits when two jobs write to a table"
@@ -71,8 +69,8 @@ _CAUSES = (
 # fmt: on
 FEATURE = Feature(
     name="Delta Lake",
-    jars=lambda runtime: [_jar(runtime), Jar("io.delta", "delta-storage", runtime.connectors[_NAME], connector=_NAME)],
-    bindings=lambda runtime: [f"delta-spark=={runtime.connectors[_NAME]}", "importlib-metadata==8.7.0", "zipp==3.23.0"],
+    jars=lambda runtime: [_jar(runtime), Jar("io.delta", "delta-storage", _VERSIONS[runtime.line], connector=_NAME)],
+    bindings=lambda runtime: [f"delta-spark=={_VERSIONS[runtime.line]}", "importlib-metadata==8.7.0", "zipp==3.23.0"],
     used_by=CONNECTOR.in_image,
     connector=CONNECTOR,
     complete=_complete,

@@ -1,5 +1,7 @@
 """What a feature tells the rest of sparkeks."""
 
+from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +11,7 @@ from sparkeks.base.findings import Cause
 from sparkeks.features.connector import Connector
 from sparkeks.model.runtime import Jar, Runtime
 from sparkeks.spec.draft import Draft
+from sparkeks.spec.logged import LoggedConf
 from sparkeks.spec.readers import Reader
 from sparkeks.spec.view import JobView
 
@@ -21,7 +24,38 @@ class LocalCatalog:
     databases: tuple[str, ...] = ()  # the stack's `ownDatabases`
 
 
-@dataclass(frozen=True)
+# The settings to change, and a sentence that explains them.
+Remedy = tuple[dict[str, str], str]
+
+
+@dataclass
+class GpuUsage(ABC):
+    """Sums what a GPU engine records about a run's tasks, and knows which of its settings would help the next run."""
+
+    conf: LoggedConf
+    totals: Counter[str] = field(default_factory=Counter)  # the keys are those that `report/gpu.py` reads
+    recorded: bool = False
+    peak_memory_bytes: int = 0
+    spilled_to_disk: bool = False
+
+    @abstractmethod
+    def is_on(self) -> bool: ...
+
+    @abstractmethod
+    def add(self, accumulators: memoryview, memory_spill_bytes: int, disk_spill_bytes: int) -> None:
+        """Take the JSON of a task's accumulators, and the task's spill as Spark's own metrics give it."""
+
+    @abstractmethod
+    def after_failures(self, read_shuffle: bool, last_resort: str) -> list[Remedy]: ...
+
+    @abstractmethod
+    def for_memory(self, heap_mib: int) -> list[Remedy]: ...
+
+    @abstractmethod
+    def for_waiting(self) -> Remedy | None: ...
+
+
+@dataclass(frozen=True, kw_only=True)
 class Engine:
     """Runs queries in place of Spark's own engine."""
 
@@ -33,6 +67,17 @@ class Engine:
     on_gpus: bool = False
     # The settings without which a decommissioned executor cannot hand over its shuffle data.
     migration: Mapping[str, str] = field(default_factory=dict)
+
+    # The rest is for `report`. In a plan, the operators that the engine runs start with this prefix.
+    operator_prefix: str
+    # Its own nodes that do none of a query's work, without the prefix.
+    plumbing: tuple[str, ...] = ()
+    # Finds in a plan's text why the engine left operators to Spark.
+    fallback_reasons: Callable[[str], list[str]] = lambda description: []
+    # It is worth trying from this task time, and from this share of it in joins, aggregations, sorts and shuffles.
+    least_task_ms: int
+    least_heavy_share: float = 0
+    gpu_usage: Callable[[LoggedConf], GpuUsage] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

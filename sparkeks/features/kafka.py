@@ -10,28 +10,28 @@ from sparkeks.spec.images import artifacts
 from sparkeks.spec.view import JobView
 
 _NAME, _MSK, _MSK_ARTIFACT = "kafka", "msk", "aws-msk-iam-auth"
+_MSK_JAR = Jar("software.amazon.msk", _MSK_ARTIFACT, "2.4.0", connector=_MSK)
+# Not every Maven mirror has the token provider in Spark's own patch release.
+_TOKEN_PROVIDER = {"4.1": "4.1.1", "4.0": "4.0.0", "3.5": "3.5.7"}
+_CLIENTS = {"4.1": "3.9.1", "4.0": "3.9.1", "3.5": "3.4.1"}
 
 
 def _jar(runtime: Runtime) -> Jar:
-    return Jar("org.apache.spark", f"spark-sql-kafka-0-10_{runtime.scala}", runtime.connectors[_NAME], connector=_NAME)
+    return Jar("org.apache.spark", f"spark-sql-kafka-0-10_{runtime.scala}", runtime.spark, connector=_NAME)
 
 
 def _jars(runtime: Runtime) -> list[Jar]:
-    version, tokens = runtime.libraries, f"spark-token-provider-kafka-0-10_{runtime.scala}"
+    tokens = f"spark-token-provider-kafka-0-10_{runtime.scala}"
     return [
         _jar(runtime),
-        Jar("org.apache.spark", tokens, version["spark-token-provider"], connector=_NAME),
-        Jar("org.apache.kafka", "kafka-clients", version["kafka-clients"], connector=_NAME),
-        Jar("org.apache.commons", "commons-pool2", version["commons-pool2"], connector=_NAME),
+        Jar("org.apache.spark", tokens, _TOKEN_PROVIDER[runtime.line], connector=_NAME),
+        Jar("org.apache.kafka", "kafka-clients", _CLIENTS[runtime.line], connector=_NAME),
+        Jar("org.apache.commons", "commons-pool2", "2.12.1", connector=_NAME),
     ]
 
 
-def _msk_jar(runtime: Runtime) -> Jar:
-    return Jar("software.amazon.msk", _MSK_ARTIFACT, runtime.connectors[_MSK], connector=_MSK)
-
-
 CONNECTOR = Connector(name=_NAME, pattern=r"spark-sql-kafka-0-10_.*", jar=_jar, built_for=sparks_own)
-MSK_CONNECTOR = Connector(name=_MSK, pattern=_MSK_ARTIFACT, jar=_msk_jar)
+MSK_CONNECTOR = Connector(name=_MSK, pattern=_MSK_ARTIFACT, jar=lambda runtime: _MSK_JAR)
 
 
 def _follow_kafka(draft: Draft) -> None:
@@ -76,7 +76,7 @@ _CAUSES = (
 FEATURE = Feature(name="Kafka", jars=_jars, used_by=CONNECTOR.in_image, connector=CONNECTOR, causes=_CAUSES)
 MSK_FEATURE = Feature(
     name="MSK",
-    jars=lambda runtime: [_msk_jar(runtime)],
+    jars=lambda runtime: [_MSK_JAR],
     used_by=MSK_CONNECTOR.in_image,
     connector=MSK_CONNECTOR,
     complete=_follow_kafka,

@@ -3,16 +3,11 @@
 from sparkeks.base.findings import Cause
 from sparkeks.features.connector import Connector
 from sparkeks.features.feature import Feature
-from sparkeks.model.runtime import Jar, Runtime
+from sparkeks.model.runtime import Jar
 
 _NAME = "postgresql"
-
-
-def _jar(runtime: Runtime) -> Jar:
-    return Jar("org.postgresql", _NAME, runtime.connectors[_NAME], connector=_NAME)
-
-
-CONNECTOR = Connector(name=_NAME, pattern=_NAME, jar=_jar)
+_JAR = Jar("org.postgresql", _NAME, "42.7.15", connector=_NAME)
+CONNECTOR = Connector(name=_NAME, pattern=_NAME, jar=lambda runtime: _JAR)
 # fmt: off
 _CAUSES = (
     Cause("jdbc-driver", "the JDBC driver for this database is not on the class path, or Spark did not find it",
@@ -32,5 +27,5 @@ _CAUSES = (
 )
 # fmt: on
 FEATURE = Feature(
-    name="JDBC", jars=lambda runtime: [_jar(runtime)], used_by=CONNECTOR.in_image, connector=CONNECTOR, causes=_CAUSES
+    name="JDBC", jars=lambda runtime: [_JAR], used_by=CONNECTOR.in_image, connector=CONNECTOR, causes=_CAUSES
 )

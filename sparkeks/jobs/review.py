@@ -121,6 +121,7 @@ def review(
     ignore: Collection[str] = (),
 ) -> Review:
     """Complete, place and check the job. `uploads` says whether `submit` will upload its files, if that is known."""
+    platform.require_current()
     draft, intact = new_draft(job, platform)
     findings, team_is_known = draft.findings, find_team(draft)
     outcome = Review(job.name, draft.manifest, findings, draft.team)

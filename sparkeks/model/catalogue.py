@@ -58,7 +58,7 @@ class InstanceType:
         return match[1] if match else ""
 
     def allocatable(self, disk_bytes: int) -> Resources:
-        """Karpenter's estimate for AL2023, before DaemonSets, with the kubelet's folder on a disk of that size."""
+        """Return Karpenter's estimate for AL2023, before DaemonSets, if the kubelet's disk has that size."""
         millicores = self.vcpu * 1000
         reserved = sum(int(max(0, min(millicores, high) - low) * share) for low, high, share in _CPU_RESERVED)
         memory = visible_memory_mib(self.memory_mib, self.arch)
@@ -91,7 +91,7 @@ class Catalogue:
     prices_region: str = DEFAULT_PRICES_REGION  # of the prices in `types`
 
     def for_region(self, region: str | None) -> "Catalogue":
-        """With that region's prices, if it has them."""
+        """Return the catalogue with that region's prices, if it has them."""
         if not (region and (prices := self.regions.get(region))):
             return self
         types = {
@@ -109,7 +109,7 @@ class Catalogue:
         return families
 
     def to_json(self) -> str:
-        """A row a line, so that a refresh gives a readable diff."""
+        """Return JSON with one row on each line, so that a refresh gives a readable diff."""
         columns = [column.name for column in fields(InstanceType) if column.name != "spot_usd_per_hour"]
         head = {
             "format": FORMAT,
@@ -150,7 +150,7 @@ def load_catalogue(project: Path | None = None) -> Catalogue:
 
 
 def from_ec2(descriptions: Iterable[Mapping[str, Any]], prices: Mapping[str, float]) -> dict[str, InstanceType]:
-    """Instance types from the items of EC2's DescribeInstanceTypes, less those that cannot run Linux."""
+    """Read instance types from the items of EC2's DescribeInstanceTypes, less those that cannot run Linux."""
     types = {}
     for item in descriptions:
         processor, network = item["ProcessorInfo"], item["NetworkInfo"]

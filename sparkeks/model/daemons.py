@@ -24,6 +24,6 @@ _BY_CHART = {
 
 
 def daemon_overhead(settings: Settings, *, gpu: bool) -> Resources:
-    """On a node with or without GPUs."""
+    """Return what the DaemonSets request on a node with or without GPUs."""
     charts = needed_charts(settings, gpus=gpu)
     return sum([*ADD_ONS.values(), *(_BY_CHART[chart] for chart in charts if chart in _BY_CHART)], Resources())

@@ -16,17 +16,17 @@ _OUTPUTS: list[Any] = []
 
 
 def is_output(value: Any) -> bool:
-    """By name, since the model does not import Pulumi."""
+    """Recognize an Output by its class's name, since the model does not import Pulumi."""
     return any(kind.__name__ == "Output" and kind.__module__.startswith("pulumi.") for kind in type(value).__mro__)
 
 
 def is_deferred(value: Any) -> bool:
-    """Whether the value, or anything in it, is not known yet."""
+    """Return whether the value, or anything in it, is not known yet."""
     return bool(TOKEN.search(repr(value)))
 
 
 def outputs_in(text: str) -> dict[str, Any]:
-    """The Output of each token in the text."""
+    """Return the Output of each token in the text."""
     return {found[0]: _OUTPUTS[int(found[1])] for found in TOKEN.finditer(text)}
 
 

@@ -3,14 +3,8 @@
 from sparkeks.model.settings import Settings
 
 
-def enabled_charts(settings: Settings, *, gpus: bool) -> list[str]:
-    """Those that the stack installs."""
-    theirs = settings.cluster.existing.own_charts if settings.cluster.existing else ()
-    return [chart for chart in needed_charts(settings, gpus=gpus) if chart not in theirs]
-
-
 def needed_charts(settings: Settings, *, gpus: bool) -> list[str]:
-    """Also those that an existing cluster already has."""
+    """Return the charts that the stack needs, including any that an existing cluster already has."""
     monitoring = settings.monitoring
     needs = (
         (("spark-operator", "yunikorn"), True),

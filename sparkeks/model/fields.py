@@ -73,7 +73,7 @@ def _letters(word: str) -> str:
 
 
 def invalid(message: str, fix: str) -> PydanticCustomError:
-    """What a validator raises, so that the finding carries a fix."""
+    """Return the error for a validator to raise, so that the finding carries a fix."""
     return PydanticCustomError("invalid", "{message}", {"message": message, "fix": fix})
 
 

@@ -56,7 +56,7 @@ def class_path(connectors: Iterable[str]) -> str:
 
 @cache
 def files() -> dict[str, Path]:
-    """Each file that sparkeks puts in the image, by its path there, with the file that it is copied from."""
+    """Return each file that sparkeks puts in the image, by its path there, with the file that it is copied from."""
     found = {path: SOURCE / PurePosixPath(path).name for path in (DISCOVERY_SCRIPT, NODE_SCRIPT, JAVA_SCRIPT)}
     for folder, source in ((HELPER_DIR, HELPER_SOURCE), (EXAMPLES_DIR, shipped("examples") / "code")):
         found |= {f"{folder}/{path.relative_to(source).as_posix()}": path for path in sorted(source.rglob("*.py"))}
@@ -64,7 +64,7 @@ def files() -> dict[str, Path]:
 
 
 def holds(location: str) -> bool:
-    """Whether our images are known to hold this `local://` address or absolute path."""
+    """Return whether our images are known to hold this `local://` address or absolute path."""
     path = PurePosixPath("/" + location.removeprefix("local:").lstrip("/"))
     if str(path) in files() or str(path) in _SPARK_FILES:
         return True

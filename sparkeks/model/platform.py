@@ -1,7 +1,8 @@
 """The stack output `platform`: all that the job tools know of a deployment.
 
 It is self-contained, so that a team's ConfigMap is enough to check and submit a job. Later releases may add keys
-with defaults; any other change needs a new `version` and a migration in `read_platform`.
+with defaults; any other change needs a new `version` and a migration in `read_platform`. No key is ever dropped,
+because a member may have an earlier release than the stack.
 """
 
 import json
@@ -105,23 +106,23 @@ class Pool(_Stored):
         return self.node_class in names.GPU_CLASSES
 
     def gpus(self, instance: InstanceType) -> int:
-        """What a node advertises as `nvidia.com/gpu`: whole GPUs, MIG slices or time slices."""
+        """Return what a node advertises as `nvidia.com/gpu`: whole GPUs, MIG slices or time slices."""
         return instance.gpus * (MIG_PROFILES[instance.family][self.mig] if self.mig else self.time_slices or 1)
 
     def most_nodes(self, instance: InstanceType) -> int:
-        """How many of that type the limits allow."""
+        """Return how many nodes of that type the limits allow."""
         limits = Resources(self.limits.cpu_millicores, self.limits.memory_mib or 2**62, self.limits.gpus or 2**62)
         return limits.holds(self.charge(instance, "cluster-autoscaler"))
 
     def alike(self) -> list[tuple[InstanceType, ...]]:
-        """The types of each size."""
+        """Return the instance types, grouped by size."""
         found: dict[tuple[object, ...], list[InstanceType]] = {}
         for each in self.instance_types:
             found.setdefault((each.arch, each.vcpu, each.memory_mib, self.gpus(each)), []).append(each)
         return list(map(tuple, found.values()))
 
     def groups(self) -> list[tuple[InstanceType, ...]]:
-        """The types of each node group. Cluster Autoscaler plans with only the first that a zone offers."""
+        """Return the types of each node group. Cluster Autoscaler plans with only the first that a zone offers."""
         return [(each,) for types in self.alike() for each in types] if self.splits_gpus else self.alike()
 
     def allocatable(self, instance: InstanceType) -> Resources:
@@ -129,18 +130,18 @@ class Pool(_Stored):
         return replace(instance.allocatable(disk_bytes), gpus=self.gpus(instance))
 
     def room(self, instance: InstanceType) -> Resources:
-        """What is left for jobs once the DaemonSets run."""
+        """Return what is left for jobs once the DaemonSets run."""
         return self.allocatable(instance) - self.daemons
 
     def charge(self, instance: InstanceType, autoscaler: Autoscaler) -> Resources:
-        """What a node counts for against the pool's limits."""
+        """Return what a node counts for against the pool's limits."""
         seen = visible_memory_mib(instance.memory_mib, instance.arch)
         return Resources(
             instance.vcpu * 1000, seen if autoscaler == "karpenter" else instance.memory_mib, self.gpus(instance)
         )
 
     def node_labels(self, instance: InstanceType, capacity: Capacity, autoscaler: Autoscaler) -> dict[str, str]:
-        """The labels of such a node, but for its zone, region and host name."""
+        """Return the labels of such a node, except its zone, region and host name."""
         labels = self.labels | {
             names.ARCH_LABEL: instance.arch,
             names.INSTANCE_TYPE_LABEL: instance.name,
@@ -195,6 +196,11 @@ class Team(_Stored):
     policies: tuple[str, ...] = ()
     member_role: str | None = None  # what members assume to reach the folder, once the bucket policy is full
 
+    @property
+    def database_names(self) -> list[str]:
+        """Every Glue database that the team may use, starting with its default one."""
+        return [*filter(None, [self.database]), *self.own_databases, *(each.name for each in self.databases)]
+
 
 class BuiltImage(_Stored):
     reference: str
@@ -202,7 +208,7 @@ class BuiltImage(_Stored):
     spark_version: str
     connectors: dict[str, str]  # the version in each folder of jars, in the order of the class path
     engines: dict[str, str] = Field(default_factory=dict)  # the same, of folders that are not on it
-    python: str | None = None  # None where the image cannot fetch a job's packages
+    python: str | None = None
     python_packages: tuple[str, ...] = ()  # those whose version is known, as `name==version`
     package_names: tuple[str, ...] = ()  # of all that it was asked to have
 
@@ -220,10 +226,10 @@ class Images(_Stored):
     gpu_architectures: tuple[str, ...] = ("amd64",)
     spark_version: str  # of a job that names neither an image nor a version
     rapids_version: str
-    built_spark_version: str | None = None  # of the default runtime; `spark_version` where None
+    built_spark_version: str | None = None  # read only by earlier releases
     own_spark_version: str | None = None  # in the stack's own `image.cpu`, where that is known
     classes: tuple[str, ...] = ()  # of sparkeks, in the images that the stack builds
-    built: tuple[BuiltImage, ...] = ()  # in the order of the stack's `runtimes`; empty from the first release
+    built: tuple[BuiltImage, ...] = ()  # in the order of the stack's `runtimes`
 
 
 class ClusterInfo(_Stored):
@@ -242,8 +248,8 @@ class Platform(_Stored):
     teams: tuple[Team, ...]
     offerings: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # the pools' types by zone; empty offline
     prices_date: str
-    dispatcher: bool = False  # whether one runs, to remove a job's gate
-    run_dates: bool = False  # whether it gives a schedule's runs their date
+    dispatcher: bool = False  # whether one runs, and so whether there is a queue to show
+    run_dates: bool = False  # read only by earlier releases
     engine: str = "spark"  # of a job that names none
     monitoring: bool = False
     pod_logs: bool = False  # whether Fluent Bit ships them to CloudWatch
@@ -259,20 +265,27 @@ class Platform(_Stored):
     def own_name(self) -> str:
         return self.name or self.cluster.name
 
+    def require_current(self) -> None:
+        """Refuse a stack whose images lack a class that a job's settings would name."""
+        if not set(names.CLASSES) <= set(self.images.classes):
+            message = "an earlier release of sparkeks deployed this stack, so it cannot run this release's jobs"
+            fix = "ask an admin to run `pulumi up` with this release; until then, use the release that deployed it"
+            raise UserError(message, fix, code="platform")
+
     def team(self, name: str) -> Team | None:
         return next((team for team in self.teams if team.name == name), None)
 
     def url(self, team: Team, folder: str) -> str:
-        """One of the team's folders (see `names`), as Spark addresses it."""
+        """Return one of the team's folders (see `names`), as Spark addresses it."""
         return f"s3a://{self.bucket}/{team.prefix}/{folder}"
 
     def share(self, team: str) -> "Platform":
-        """What that team's ConfigMap holds: nothing of the other teams."""
+        """Return what that team's ConfigMap holds, which is nothing about the other teams."""
         return self.model_copy(update={"teams": tuple(t for t in self.teams if t.name == team)})
 
 
 def read_platform(stored: Any) -> Platform:
-    """A stored `platform`, as JSON text or as data."""
+    """Read a stored `platform`, from JSON text or from data."""
     try:
         data = json.loads(stored) if isinstance(stored, str) else stored
         if isinstance(data, dict) and isinstance(data.get("version"), int | float) and data["version"] > VERSION:

@@ -140,7 +140,7 @@ class PoolSpec(Model):
 
 
 def overridden(written: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """A pool file's data with a stack's changes: mappings merge, null removes a key, and all else replaces."""
+    """Return a pool file's data with a stack's changes: mappings merge, null removes a key, and all else replaces."""
     merged = dict(written)
     for key, value in changes.items():
         if value is None:

@@ -30,5 +30,5 @@ def service_prices(catalogue: Catalogue) -> dict[str, float]:
 
 
 def other_region(prices_region: str, region: str | None) -> str:
-    """What to add to a figure that is not at its own region's prices."""
+    """Return what to add to a figure that is not at its own region's prices."""
     return "" if region in (None, prices_region) else f" (`sparkeks catalogue` fetches those of {region})"

@@ -58,7 +58,7 @@ def _runtime(value: str) -> str:
 
 
 def _without_alias(value: Any) -> Any:
-    """Karpenter's spelling, `al2023@v20260714`."""
+    """Also accept Karpenter's spelling, such as `al2023@v20260714`."""
     return value.removeprefix("al2023@") if isinstance(value, str) else value
 
 

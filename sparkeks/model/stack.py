@@ -12,7 +12,7 @@ from sparkeks.base.sizes import quantity_mib
 from sparkeks.model.catalogue import Catalogue, InstanceType, load_catalogue
 from sparkeks.model.daemons import daemon_overhead
 from sparkeks.model.database_folders import own_database_prefix
-from sparkeks.model.enabled import enabled_charts
+from sparkeks.model.enabled import needed_charts
 from sparkeks.model.existing import ExistingCluster
 from sparkeks.model.image_python import package_names, pinned_packages, python_version
 from sparkeks.model.platform import (
@@ -147,7 +147,8 @@ class Stack:
     @property
     def charts(self) -> list[str]:
         """The Helm charts that this stack installs."""
-        return enabled_charts(self.settings, gpus=self.has_gpus)
+        theirs = self.existing.own_charts if self.existing else ()
+        return [chart for chart in needed_charts(self.settings, gpus=self.has_gpus) if chart not in theirs]
 
     @property
     def runtimes(self) -> tuple[Runtime, ...]:
@@ -209,7 +210,7 @@ class Stack:
                 cpu_architectures=image.architectures,
                 gpu_architectures=self.gpu_architectures,
                 spark_version=self.cpu_runtime.spark,
-                rapids_version=(self.runtime if self.runtime.has_gpu_image else LATEST_RUNTIME).libraries["rapids"],
+                rapids_version=LATEST_RUNTIME.libraries["rapids-4-spark"],
                 built_spark_version=self.runtime.spark,
                 own_spark_version=self.own_spark_version,
                 classes=names.CLASSES,
@@ -219,7 +220,7 @@ class Stack:
                         target=key.target,
                         spark_version=key.runtime.spark,
                         connectors=connectors(key.runtime, image.jars),
-                        engines=dict(key.runtime.engines),
+                        engines=key.runtime.engines,
                         python=python_version(image.cuda_base if key.target == "gpu" else None),
                         python_packages=pinned_packages(key.runtime, image.packages_of(key.target)),
                         package_names=package_names(key.runtime, image.packages_of(key.target)),

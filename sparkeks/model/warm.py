@@ -6,7 +6,7 @@ from sparkeks.model.platform import Cap, Pool
 
 
 def warm_zones(pools: Sequence[Pool], offerings: Mapping[str, Sequence[str]]) -> dict[str, str]:
-    """By pool. A job stays in one zone, so they share one where they can. A type that no zone sells is left out."""
+    """Return the zone of each warm pool whose type is sold. A job stays in one zone, so they share one if they can."""
     types = {pool.name: pool.warm.instance.name for pool in pools if pool.warm}
     ranked = sorted(offerings, key=lambda zone: (-sum(name in offerings[zone] for name in types.values()), zone))
     selling = {pool: [zone for zone in ranked if name in offerings[zone]] for pool, name in types.items()}
@@ -14,7 +14,7 @@ def warm_zones(pools: Sequence[Pool], offerings: Mapping[str, Sequence[str]]) ->
 
 
 def node_limits(pool: Pool) -> Cap:
-    """For the autoscaler. A warm node that a job cannot use must not take the room that the dispatcher promised it."""
+    """Return the autoscaler's limits. A warm node that a job cannot use must not take the room promised to the job."""
     if not pool.warm:
         return pool.limits
     limits, extra = pool.limits, pool.charge(pool.warm.instance, "cluster-autoscaler") * pool.warm.nodes

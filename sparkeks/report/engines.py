@@ -4,52 +4,31 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from sparkeks.features import GPU_ENGINE
+from sparkeks.features import ENGINES, FEATURES
 from sparkeks.report.events import Plan
 
-# Nodes that wrap or hand over, and do none of a query's work on either side.
-_PLUMBING = frozenset(
-    {
-        "Adapter",
-        "AdaptiveSparkPlan",
-        "AQEShuffleRead",
-        "BringBackToHost",
-        "CoalesceBatches",
-        "ColumnarToRow",
-        "NativeColumnarToRow",
-        "SparkColumnarToColumnar",
-        "SparkRowToColumnar",
-        "CommandResult",
-        "CustomShuffleReader",
-        "HostColumnarToGpu",
-        "InputAdapter",
-        "ResultStage",
-        "RowToColumnar",
-        "ShuffleCoalesce",
-        "ShuffleExchangeSource",
-        "ShuffleMapStage",
-        "Subquery",
-        "SubqueryAdaptiveBroadcast",
-        "SubqueryBroadcast",
-        "WholeStageCodegen",
-    }
-)
+# These nodes of Spark, Photon and the engines wrap or hand over, and do none of a query's work.
+_PLUMBING = {
+    *("AdaptiveSparkPlan", "AQEShuffleRead", "ColumnarToRow", "CommandResult", "InputAdapter", "RowToColumnar"),
+    *("Subquery", "SubqueryAdaptiveBroadcast", "SubqueryBroadcast", "WholeStageCodegen"),
+    *("Adapter", "ResultStage", "ShuffleExchangeSource", "ShuffleMapStage"),
+    *(node for engine in ENGINES.values() for node in engine.plumbing),
+}
 # Their children are counted where they first appear.
 _REUSED = frozenset({"ReusedExchange", "ReusedSubquery"})
 # An engine puts its prefix before the name of each operator that it runs. Photon is Databricks' native engine.
-_GPU, _NATIVE, _PHOTON = "Gpu", "Comet", "Photon"
-_PREFIX = re.compile(f"^(?:{_GPU}|{_NATIVE}|{_PHOTON})")
-_REASONS = re.compile(r"^== Extended Information \(Comet\) ==\n((?:.+\n?)*)", re.MULTILINE)
+_PHOTON = "Photon"
+_GPU = tuple(engine.operator_prefix for engine in ENGINES.values() if engine.on_gpus)
+_NATIVE = (_PHOTON, *(engine.operator_prefix for engine in ENGINES.values() if not engine.on_gpus))
+_PREFIX = re.compile(f"^(?:{'|'.join(_GPU + _NATIVE)})")
 _MOST_REASONS = 1000
-# What both engines can take over. Of these, a GPU gains most on the heavy ones.
+# An engine can take over these operators, and a GPU gains most on the heavy ones.
 _HEAVY = re.compile(r"HashAggregate|.*(Hash|Merge)Join|Sort|Window|Expand|Exchange")
 _LIGHT = re.compile(r"Scan parquet|BatchScan|Filter|Project|Union|BroadcastExchange|TakeOrderedAndProject")
-# Rules of thumb. Below these task times, starting the job takes longer than either engine could save.
-_NATIVE_MS, _GPU_MS = 10 * 60_000, 4 * 3_600_000
 
 
 def operators(plan: Plan) -> Counter[str]:
-    """The working operators of a plan, by name."""
+    """Count a plan's working operators by name."""
     found, pending = Counter[str](), [(plan, True)]
     while pending:
         node, ran = pending.pop()
@@ -73,9 +52,9 @@ def uses_gpu(found: Counter[str]) -> bool:
 
 
 def fallback_reasons(description: str) -> list[str]:
-    """From the text of a plan. Columns lose their ids, so that one reason has one text in every query."""
-    found = _REASONS.search(description)
-    return [re.sub(r"#\d+L?", "", line)[:300] for line in found[1].splitlines()] if found else []
+    """Return the reasons in a plan's text. Columns lose their ids, so that a reason has one text in every query."""
+    reasons = (reason for engine in ENGINES.values() for reason in engine.fallback_reasons(description))
+    return [re.sub(r"#\d+L?", "", reason)[:300] for reason in reasons]
 
 
 @dataclass
@@ -105,7 +84,7 @@ class SqlShare:
             share = query.task_ms * count / total
             if name.startswith(_GPU):
                 self.gpu_ms += share
-            elif name.startswith((_NATIVE, _PHOTON)):
+            elif name.startswith(_NATIVE):
                 self.native_ms += share
                 self.on_photon |= name.startswith(_PHOTON)
             else:
@@ -123,30 +102,37 @@ class SqlShare:
         return self.native_ms / self.task_ms if self.task_ms else None
 
     def left_to_spark(self) -> list[str]:
-        """The operators that weigh most, in a run that used another engine at all."""
+        """Return the operators that weigh most, in a run that used another engine at all."""
         return sorted(self.cpu_ms, key=lambda name: -self.cpu_ms[name])[:10] if self.gpu_ms or self.native_ms else []
 
     def reasons(self) -> list[str]:
-        """Those of the costliest queries first."""
+        """Return why operators were left to Spark, starting with the reasons of the costliest queries."""
         return sorted(self.reason_ms, key=lambda reason: (-self.reason_ms[reason], reason))[:10]
 
     def worth_trying(self, all_ms: float) -> "Trial | None":
-        """For a run on Spark's own engine, given the time of all its tasks, in SQL or not."""
+        """Return the engines to try after a run on Spark's own, given the time of all its tasks, in SQL or not."""
+        engines = sorted(ENGINES.values(), key=lambda engine: engine.least_task_ms)
         if self.on_photon:
-            return Trial(["comet"], "this run used Photon, which only Databricks has, and Comet is a similar engine")
+            name, engine = next(
+                (each.name, each.engine) for each in FEATURES if each.engine and not each.engine.on_gpus
+            )
+            return Trial(
+                [engine.name], f"this run used Photon, which only Databricks has, and {name} is a similar engine"
+            )
         if self.gpu_ms or self.native_ms or self.reason_ms or not all_ms:
             return None
         heavy, light = (
             sum(ms for name, ms in self.cpu_ms.items() if kind.fullmatch(name)) / all_ms for kind in (_HEAVY, _LIGHT)
         )
         share = f"{heavy + light:.0%} of task time is in operators that another engine can run"
-        if all_ms < _NATIVE_MS:
-            return Trial([], f"another engine gains little on less than {_NATIVE_MS // 60_000} minutes of task time")
+        if all_ms < (least_ms := engines[0].least_task_ms):
+            return Trial([], f"another engine gains little on less than {least_ms // 60_000} minutes of task time")
         if heavy + light < 0.6:
             return Trial([], f"only {share}")
-        if heavy < 0.4 or all_ms < _GPU_MS:
-            return Trial(["comet"], share)
-        return Trial(["comet", GPU_ENGINE], f"{share}, and {heavy:.0%} in joins, aggregations, sorts and shuffles")
+        worth = [each for each in engines if all_ms >= each.least_task_ms and heavy >= each.least_heavy_share]
+        if any(each.least_heavy_share for each in worth):
+            share += f", and {heavy:.0%} in joins, aggregations, sorts and shuffles"
+        return Trial([each.name for each in worth], share)
 
 
 @dataclass(frozen=True)

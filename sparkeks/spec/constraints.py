@@ -71,7 +71,7 @@ def toleration_for(taint: NodeTaint) -> Tree:
 
 
 def selector_entries(job: JobView, role: Role) -> Iterator[tuple[str, Setting]]:
-    """The node selector, from every place that gives it; later ones win."""
+    """Yield the node selector, from every place that gives it; later ones win."""
 
     def section(*keys: str) -> Iterator[tuple[str, Setting]]:
         return ((key, Setting((*keys, key), value)) for key, value in list((job.get(*keys) or {}).items()))
@@ -97,7 +97,7 @@ def tolerations(job: JobView, role: Role) -> list[Tree]:
 
 
 def pod_rules(job: JobView, role: Role) -> list[Part]:
-    """The job's own hard rules that place the pod by other pods."""
+    """Return the job's own hard rules that place the pod by other pods."""
     affinity = affinity_keys(job, role)
     spread = parts(job, role, "template", "spec", "topologySpreadConstraints")
     rules = (part for kind in ("podAffinity", "podAntiAffinity") for part in parts(job, *affinity, kind, REQUIRED))
@@ -134,7 +134,7 @@ def constraints(job: JobView, role: Role) -> Constraints:
 
 
 def require(draft: Draft, role: Role, key: str, values: Sequence[str]) -> None:
-    """Narrows the pod to nodes whose label has one of those values."""
+    """Narrow the pod to nodes whose label has one of those values."""
     if len(values) == 1 and node_selector(draft, role).get(key) is None:
         branch(draft.spec, role, "nodeSelector")[key] = values[0]
         return

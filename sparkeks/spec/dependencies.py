@@ -58,7 +58,7 @@ class Dependency:
 
     @property
     def name(self) -> str:
-        """What the job finds it as. Of archives, PySpark imports from .zip, .egg and .jar, but not from .whl."""
+        """The name under which the job finds it. PySpark imports from .zip, .egg and .jar, but not from .whl."""
         name = self.alias or self.own_name
         if self.kind != "pyFiles":
             return name
@@ -88,21 +88,21 @@ def parse(kind: str, keys: Keys, written: str, directory: Path) -> Dependency:
 
 
 def entries(spec: Mapping[str, Any], kind: str) -> Iterator[Setting]:
-    """Each entry of one kind, from `deps` and from sparkConf. A comma ends an entry, in a list too."""
+    """Yield each entry of one kind, from `deps` and from sparkConf. A comma ends an entry, in a list too."""
     lists: list[Keys] = [("deps", kind, index) for index, _ in enumerate(dig(spec, "deps", kind) or ())]
     for keys in (*lists, ("sparkConf", KINDS[kind])):
         yield from (Setting(keys, item.strip()) for item in (dig(spec, *keys) or "").split(",") if item.strip())
 
 
 def from_command_line(values: Iterable[str | Path]) -> Iterator[str]:
-    """Entries for a job. A local path becomes a URI, so that the folders above it may hold a comma or a `#`."""
+    """Yield a job's entries. A local path becomes a URI, so that the folders above it may hold a comma or a `#`."""
     for value in values:
         for item in [value.absolute().as_uri()] if isinstance(value, Path) else value.split(","):
             if item.strip():
                 file = parse("", (), item.strip(), Path.cwd())
                 matches = sorted(glob.glob(str(file.path))) if file.path and "*" in file.path.name else []  # noqa: PTH207
                 for address in [Path(match).as_uri() for match in matches] or [file.address]:
-                    yield address + f"#{file.alias}" * bool(file.alias)
+                    yield f"{address}#{file.alias}" if file.alias else address
 
 
 def main_file(spec: Mapping[str, Any], directory: Path) -> Dependency | None:
@@ -111,7 +111,7 @@ def main_file(spec: Mapping[str, Any], directory: Path) -> Dependency | None:
 
 
 def files(spec: Mapping[str, Any], directory: Path, *kinds: str) -> list[Dependency]:
-    """In order, and each once."""
+    """Return the job's files of these kinds in order, without repeats."""
     found: dict[tuple[str, str, str], Dependency] = {}
     for kind in kinds:
         for entry in entries(spec, kind):
@@ -126,7 +126,7 @@ def remove(spec: Tree, kind: str) -> None:
 
 
 def drop(spec: Tree, moved: dict[Keys, Keys], unwanted: Callable[[str], bool]) -> list[Setting]:
-    """Removes packages and jars, and returns them. `moved` learns where the items behind them were written."""
+    """Remove packages and jars, and return them. `moved` learns where the items behind them were written."""
     dropped = [entry for kind in ("packages", "jars") for entry in entries(spec, kind) if unwanted(entry.value)]
 
     def rest(text: str) -> str:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 from sparkeks.model.platform import BuiltImage, Images
@@ -17,22 +18,30 @@ _STOCK_TAG_WORD = re.compile(r"|v?[0-9.]+|latest|preview\d?|scala[0-9.]*|java\d+
 _ARCHITECTURES = {"amd64": r"amd64|x86[-_]64", "arm64": r"arm64|aarch64"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Image:
     keys: Keys
     reference: str
     target: Literal["cpu", "gpu"] | None = None  # where it is one of the stack's
-    ours: bool = False  # built by the stack
     stock: bool = False  # Apache's own, which holds nothing but Spark
     architectures: tuple[str, ...] | None = None
     spark_version: str | None = None
-    connectors: Mapping[str, str] = field(default_factory=dict)  # the version of each that it is known to have
     built: BuiltImage | None = None
 
     @property
+    def ours(self) -> bool:
+        """Whether the stack built this image."""
+        return self.built is not None
+
+    @property
     def known(self) -> bool:
-        """Whether its jars are."""
+        """Whether sparkeks knows which jars this image has."""
         return self.ours or self.stock
+
+    @property
+    def connectors(self) -> Mapping[str, str]:
+        """The version of each connector that the image is known to have."""
+        return self.built.connectors if self.built else {}
 
 
 def image_of(job: JobView, role: Role) -> Image:
@@ -40,51 +49,46 @@ def image_of(job: JobView, role: Role) -> Image:
     return _describe(keys, job.get(*keys) or "", job.platform.images)
 
 
-def _architectures(stack: Images, built: BuiltImage) -> tuple[str, ...]:
-    return stack.gpu_architectures if built.target == "gpu" else stack.cpu_architectures
-
-
 def _describe(keys: Keys, reference: str, stack: Images) -> Image:
+    image = partial(Image, keys=keys, reference=reference)
+    architectures = {"cpu": stack.cpu_architectures, "gpu": stack.gpu_architectures}
     for each in stack.built:
         if reference == each.reference:
-            facts = (_architectures(stack, each), each.spark_version, each.connectors, each)
-            return Image(keys, reference, each.target, True, False, *facts)
-    built, in_name = stack.built_spark_version or stack.spark_version, spark_in_name(reference)
+            target = each.target
+            return image(
+                target=target, architectures=architectures[target], spark_version=each.spark_version, built=each
+            )
     tag = reference.partition("@")[0].rpartition("/")[2].partition(":")[2]
     stock = is_stock_image(reference) and all(map(_STOCK_TAG_WORD.fullmatch, tag.split("-")))
+    image = partial(image, stock=stock, spark_version=spark_in_name(reference))
     if reference == stack.cpu:
-        version = built if stack.cpu_is_ours else stack.own_spark_version or in_name
-        return Image(keys, reference, "cpu", stack.cpu_is_ours, stock, stack.cpu_architectures, version)
+        return image(target="cpu", architectures=architectures["cpu"], spark_version=stack.own_spark_version)
     if reference == stack.gpu:
-        version = built if stack.gpu_is_ours else in_name
-        return Image(keys, reference, "gpu", stack.gpu_is_ours, stock, stack.gpu_architectures, version)
+        return image(target="gpu", architectures=architectures["gpu"])
     for each in stack.built:
-        # An earlier build of the stack's, which schedules and rendered jobs go on naming. Its contents are unknown.
-        repository, _, tag = reference.rpartition(":")
-        if repository == each.reference.rpartition(":")[0] and re.fullmatch(
-            rf"([\d.]+-)?{each.target}(-[0-9a-f]+)?", tag
-        ):
-            return Image(keys, reference, None, False, False, _architectures(stack, each), in_name)
+        # Schedules and rendered jobs go on naming an earlier build of the stack's, whose contents are unknown.
+        if reference.startswith(each.reference.rpartition(":")[0] + ":") and each.target in tag.split("-"):
+            return image(architectures=architectures[each.target])
     named = tuple(arch for arch, words in _ARCHITECTURES.items() if re.search(words, reference, re.IGNORECASE))
-    return Image(keys, reference, None, False, stock, named or (tuple(_ARCHITECTURES) if stock else None), in_name)
+    return image(architectures=named or (tuple(_ARCHITECTURES) if stock else None))
 
 
 def stack_images(stack: Images, target: Literal["cpu", "gpu"]) -> list[Image]:
-    """Those that a job can choose among by its Spark version, the default first."""
+    """Return the images that a job can choose among by its Spark version, starting with the default."""
     default = stack.gpu if target == "gpu" else stack.cpu
     references = dict.fromkeys([default, *(each.reference for each in stack.built if each.target == target)])
     return [_describe(("image",), reference, stack) for reference in references if reference]
 
 
 def choose_image(stack: Images, target: Literal["cpu", "gpu"], version: str) -> Image | None:
-    """The stack's image for that line of Spark, or else its default one."""
+    """Return the stack's image for that line of Spark, or else its default one."""
     offered = stack_images(stack, target)
     fitting = (each for each in offered if line_of(each.spark_version or stack.spark_version) == line_of(version))
     return next(fitting, offered[0] if offered else None)
 
 
 def runtime_of(job: JobView) -> Runtime:
-    """What will run. A known image overrules `sparkVersion`; another may be rebuilt on a Hadoop of its own."""
+    """Return the Spark that will run. A known image overrules `sparkVersion`, and another may have its own Hadoop."""
     used = image_of(job, "driver")
     if used.known:
         runtime = Runtime.of_spark(used.spark_version or job.spec["sparkVersion"])
@@ -94,20 +98,20 @@ def runtime_of(job: JobView) -> Runtime:
 
 
 def python_of(job: JobView) -> str | None:
-    """The version of Python in the driver's image, where that is known."""
+    """Return the version of Python in the driver's image, where that is known."""
     built = image_of(job, "driver").built
     return job.annotation(PYTHON_ANNOTATION) or (built.python if built else None)
 
 
 def fetching_image(job: JobView, role: Role) -> str | None:
-    """An image that can fetch the job's Python packages: the pod's own if possible, since the node pulls it anyway."""
-    able = (each for each in (image_of(job, role).built, *job.platform.images.built) if each and each.python)
-    return next((each.reference for each in able), None)
+    """Return an image that can fetch the job's Python packages. Prefer the pod's own, which is pulled anyway."""
+    built = image_of(job, role).built or next(iter(job.platform.images.built), None)
+    return built.reference if built else None
 
 
-def has_class(job: JobView, name: str) -> bool:
-    """Whether both roles' images hold this class of sparkeks."""
-    return name in job.platform.images.classes and all(image_of(job, role).ours for role in ROLES)
+def has_our_classes(job: JobView) -> bool:
+    """Return whether both roles' images hold the classes of `image/java/`, as only those that the stack builds do."""
+    return all(image_of(job, role).ours for role in ROLES)
 
 
 def artifacts(job: JobView) -> dict[str, tuple[Keys, str]]:
@@ -115,7 +119,7 @@ def artifacts(job: JobView) -> dict[str, tuple[Keys, str]]:
 
 
 def artifacts_in(spec: Mapping[str, Any]) -> dict[str, tuple[Keys, str]]:
-    """The Maven artifacts that the job adds, as packages or as jars, with their versions."""
+    """Return the Maven artifacts that the job adds, as packages or as jars, with their versions."""
     found = {}
     for package in dependencies.entries(spec, "packages"):
         if len(coordinates := package.value.split(":")) >= 3:

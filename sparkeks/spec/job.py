@@ -75,24 +75,24 @@ class Job:
         return spec if isinstance(spec, dict) else {}
 
     def flag_at(self, keys: Keys) -> str | None:
-        """The flag that set this value, or a section that holds it."""
+        """Return the flag that set this value, or a section that holds it."""
         return next((flag for start, flag in self.flags.items() if keys[: len(start)] == start), None)
 
     def finding(self, keys: Keys, severity: Severity, code: str, message: str, fix: str = "") -> Finding:
-        """At the line of those keys, or naming the flag that set them."""
+        """Return a finding at the line of those keys, or one that names the flag that set them."""
         if flag := self.flag_at(keys):
             return Finding(self.file, None, severity, code, f"{message} (from {flag})", fix)
         return self.source.finding((*self.root, *keys), severity, code, message, fix)
 
 
 def as_name(text: str, most: int = _NAME_LENGTH) -> str:
-    """The nearest that Kubernetes takes as a job's name."""
+    """Return the nearest text that Kubernetes takes as a job's name."""
     name = re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")
     return (name if name[:1].isalpha() else f"job-{name}")[:most].rstrip("-")
 
 
 def dig(tree: Any, *keys: str | int) -> Any:
-    """The value under those keys, or None."""
+    """Return the value under those keys, or None."""
     for key in keys:
         if isinstance(tree, _MAPPINGS):
             tree = tree.get(key)
@@ -104,7 +104,7 @@ def dig(tree: Any, *keys: str | int) -> Any:
 
 
 def frozen(tree: Any) -> Any:
-    """A copy that cannot be changed."""
+    """Return a copy that cannot be changed."""
     if isinstance(tree, dict):
         return MappingProxyType({key: frozen(value) for key, value in tree.items()})
     return tuple(map(frozen, tree)) if isinstance(tree, list) else tree
@@ -117,7 +117,7 @@ def thawed(tree: Any) -> Any:
 
 
 def branch(tree: Tree, *keys: str) -> Tree:
-    """The mapping under those keys, made where it is missing."""
+    """Return the mapping under those keys, and create it if it is missing."""
     for key in keys:
         if tree.get(key) is None:
             tree[key] = {}
@@ -126,7 +126,7 @@ def branch(tree: Tree, *keys: str) -> Tree:
 
 
 def texts(tree: Any, keys: Keys = ()) -> Iterator[tuple[Keys, str]]:
-    """Every text value, with its keys."""
+    """Yield every text value, with its keys."""
     if isinstance(tree, str):
         yield keys, tree
     elif isinstance(tree, _MAPPINGS + _LISTS):
@@ -135,7 +135,7 @@ def texts(tree: Any, keys: Keys = ()) -> Iterator[tuple[Keys, str]]:
 
 
 def dotted(keys: Keys) -> str:
-    """`executor.sidecars[0].name`; a Spark setting goes by its own name."""
+    """Return a path such as `executor.sidecars[0].name`. A Spark setting goes by its own name."""
     if keys[:1] == ("sparkConf",) and len(keys) > 1:
         keys = keys[1:]
     return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).removeprefix(".")

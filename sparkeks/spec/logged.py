@@ -43,12 +43,12 @@ class LoggedConf(dict[str, str]):
         return self.text("spark.kubernetes.resource.type") == "python" or self.flag("spark.yarn.isPython")
 
     def overhead_mib(self, heap_mib: int) -> int:
-        """The memory overhead of an executor with that heap."""
+        """Return the memory overhead of an executor with that heap."""
         factor = self.number("spark.kubernetes.memoryOverheadFactor", 0.4 if self.is_python else 0.1)
         share = int(self.number("spark.executor.memoryOverheadFactor", factor) * heap_mib)
         return self.mib(OVERHEAD, max(share, self.mib("spark.executor.minMemoryOverhead", MIN_OVERHEAD_MIB)))
 
 
 def size_text(mib: int) -> str:
-    """A size as Spark's settings and flags take it."""
+    """Return a size as Spark's settings and flags take it."""
     return f"{mib}m" if mib % 1024 else f"{mib // 1024}g"

@@ -56,5 +56,5 @@ class Other:
 
 
 def resource_of(kind: str) -> str:
-    """The kind's name in the API's addresses."""
+    """Return the kind's name in the API's addresses."""
     return f"{kind.lower()}s"

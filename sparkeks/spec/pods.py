@@ -8,12 +8,14 @@ from typing import Any
 
 from sparkeks.base import names
 from sparkeks.base.sizes import MIB, Resources, parse_quantity, quantity_millicores
-from sparkeks.spec.job import Keys, dig
+from sparkeks.spec.draft import Draft
+from sparkeks.spec.job import Keys, Tree, branch, dig
 from sparkeks.spec.view import ROLES, JobView, Role, Setting
 
 DEFAULT_EXECUTORS = 2
 MIN_OVERHEAD_MIB = 384
 ASK_FOR_GPU = f"executor.gpu: {{name: {names.GPU}, quantity: 1}}"
+TASK_SHARE = "spark.task.resource.gpu.amount"
 SCRATCH_PREFIX = "spark-local-dir-"
 NODE_RESOURCES = ("cpu", "memory", "ephemeral-storage", names.GPU)
 
@@ -51,8 +53,15 @@ def container_name(role: Role) -> str:
     return f"spark-kubernetes-{role}"
 
 
+def template_spec(draft: Draft, role: Role) -> Tree:
+    """Return the spec of the pod's template, which is created with Spark's container if the job has none."""
+    spec = branch(draft.spec, role, "template", "spec")
+    spec.setdefault("containers", [{"name": container_name(role)}])
+    return spec
+
+
 def spark_container(job: JobView, role: Role) -> Part | None:
-    """The template's container that Spark takes over: the one of its name, else the first."""
+    """Return the template's container that Spark takes over: the one of its name, else the first."""
     containers = parts(job, role, "template", "spec", "containers")
     named = [part for part in containers if part.tree["name"] == container_name(role)]
     return next(iter(named or containers), None)
@@ -79,37 +88,37 @@ def _merged(job: JobView, role: Role, in_template: str, in_role: str) -> list[Pa
 
 
 def containers(job: JobView, role: Role) -> list[Part]:
-    """Every container. The role's own section counts as one, since it has the fields of Spark's container."""
+    """Return every container. The role's own section counts as one, since it has the fields of Spark's container."""
     main = spark_container(job, role)
     own = [Part((role,), job.spec[role]), *([main] if main else [])]
     return [*own, *sidecars(job, role), *init_containers(job, role)]
 
 
 def exporter_roles(job: JobView) -> list[Role]:
-    """The roles to whose Java options the operator adds Prometheus's JMX exporter."""
+    """Return the roles to whose Java options the operator adds Prometheus's JMX exporter."""
     exposed = (role for role in ROLES if job.get("monitoring", f"expose{role.title()}Metrics"))
     return list(exposed) if job.get("monitoring", "prometheus") else []
 
 
 def own_environment(job: JobView, role: Role) -> list[tuple[str, Setting]]:
-    """The variables that the job sets in Spark's own container."""
+    """Return the variables that the job sets in Spark's own container."""
     others = {part.keys for part in (*sidecars(job, role), *init_containers(job, role))}
     return [(name, setting) for name, setting in environment(job, role) if setting.keys[:-2] not in others]
 
 
 def variable_key(role: Role, name: str) -> str:
-    """The Spark setting for a variable of that role's container."""
+    """Return the Spark setting for a variable of that role's container."""
     return f"spark.kubernetes.driverEnv.{name}" if role == "driver" else f"spark.executorEnv.{name}"
 
 
 def variable(job: JobView, role: Role, name: str) -> list[Setting]:
-    """Each place where the job sets it, with the keys of its text."""
+    """Return each place where the job sets it, with the keys of its text."""
     found = (setting for key, setting in environment(job, role) if key == name)
     return [Setting((*each.keys, "value"), each.value) if isinstance(each.keys[-1], int) else each for each in found]
 
 
 def environment(job: JobView, role: Role) -> Iterator[tuple[str, Setting]]:
-    """Each variable that the job sets in any container of the pod."""
+    """Yield each variable that the job sets in any container of the pod."""
     yield from job.prefixed(variable_key(role, ""))
     yield from job.prefixed(f"spark.kubernetes.{role}.secretKeyRef.")
     for section in ("envVars", "envSecretKeyRefs"):
@@ -121,7 +130,7 @@ def environment(job: JobView, role: Role) -> Iterator[tuple[str, Setting]]:
 
 
 def pod_metadata(job: JobView, role: Role, kind: str) -> Iterator[tuple[str, Setting]]:
-    """The pod's labels or annotations, from every place that gives them; later ones win."""
+    """Yield the pod's labels or annotations, from every place that gives them; later ones win."""
     in_template = (role, "template", "metadata", kind)
     for key, value in (job.get(*in_template) or {}).items():
         yield key, Setting((*in_template, key), value)
@@ -140,7 +149,7 @@ def requested(container: Mapping[str, Any]) -> Amounts:
 
 
 def gpu_requests(job: JobView, role: Role) -> list[Setting]:
-    """Every place that asks for GPUs for Spark's own container, the one that counts first."""
+    """Return every place that asks for GPUs for Spark's own container, the one that counts first."""
     asked = []
     if (gpu := job.get(role, "gpu")) and gpu["quantity"] > 0:
         asked.append(Setting((role, "gpu"), str(gpu["quantity"])))
@@ -175,13 +184,13 @@ def overhead_mib(job: JobView, role: Role, heap: int) -> int:
 
 
 def sets_overhead(job: JobView) -> bool:
-    """Whether the job has chosen its executors' overhead."""
+    """Return whether the job has chosen its executors' overhead."""
     keys = ("executor.memoryOverhead", "executor.memoryOverheadFactor", "kubernetes.memoryOverheadFactor")
     return any(job.setting(f"spark.{key}") for key in keys)
 
 
 def extra_mib(job: JobView, role: Role) -> int:
-    """What Spark adds to an executor besides heap and overhead."""
+    """Return what Spark adds to an executor besides heap and overhead."""
     if role == "driver":
         return 0
     off_heap = job.mib("spark.memory.offHeap.size", unit="b") if job.flag("spark.memory.offHeap.enabled") else 0
@@ -211,13 +220,13 @@ def pod(job: JobView, role: Role) -> PodSet:
 
 
 def stage_pod(job: JobView) -> PodSet:
-    """An executor of `sparkeks_job.gpu_profile`. Spark drops the template's resources and coreRequest from these."""
+    """Return an executor of `sparkeks_job.gpu_profile`, which lacks the template's resources and coreRequest."""
     own = _amounts(cores(job, "executor") * 1000, spark_memory_mib(job, "executor"), 1)
     return _whole_pod(job, "executor", 1, own)
 
 
 def pod_around(job: JobView, role: Role, count: int, millicores: int, memory_mib: int) -> PodSet:
-    """The pod whose Spark container has that size. Of the template's requests, Spark keeps the others."""
+    """Return the pod whose Spark container has that size. Of the template's requests, Spark keeps the others."""
     main = spark_container(job, role)
     own = (requested(main.tree) if main else {}) | _amounts(millicores, memory_mib, gpus(job, role))
     return _whole_pod(job, role, count, own)

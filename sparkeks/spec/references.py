@@ -28,7 +28,7 @@ class Reference(NamedTuple):
 
 
 def references(job: JobView) -> Iterator[Reference]:
-    """Without the team's own account, which exists, and names in which Spark fills in SPARK_EXECUTOR_ID or the like."""
+    """Yield each reference, except to the team's own account and to names that Spark fills in for each pod."""
     for each in _named(job):
         is_plain = all(map(DNS_LABEL.fullmatch, each.name.split(".")))
         if is_plain and (each.kind, each.name) != (ACCOUNT, job.team.service_account):

@@ -26,7 +26,7 @@ def sources(job: Job) -> list[Dependency]:
 
 
 def inline(script: Path) -> bytes | None:
-    """A script's metadata, if that lists a dependency."""
+    """Return a script's metadata, if that lists a dependency."""
     try:
         block = _INLINE.search(script.read_bytes().removeprefix(codecs.BOM_UTF8)) if script.suffix == ".py" else None
     except OSError:

@@ -204,6 +204,9 @@ class JobView:
         setting = self.setting(key)
         return setting.keys if setting else FIELDS.get(key, ("sparkConf", key))
 
+    def is_from_flag(self, key: str) -> bool:
+        return self.origin(self.where(key)) == "flag"
+
     def text(self, key: str, default: str = "") -> str:
         setting = self.setting(key)
         return setting.value.strip() if setting else default

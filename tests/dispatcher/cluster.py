@@ -71,9 +71,9 @@ class Cluster:
         self.objects[f"{folder}/{name}"] = merged(body, {"metadata": meta | {"generation": 1}})
         return self.change(f"{folder}/{name}", {})
 
-    def submit(self, name, *patches, platform=None, **options):
+    def submit(self, name, *patches, **options):
         self.now += 1
-        result = reviewed(platform or self.platform, {"metadata": {"name": name}}, *patches, **options)
+        result = reviewed(self.platform, {"metadata": {"name": name}}, *patches, **options)
         self._add(app_path(TEAM), name, result.manifest)
         self.new_driver(name)
 

@@ -64,9 +64,11 @@ def test_gpus_are_counted(cluster):
     )
 
 
-def test_a_job_without_a_gate_counts_with_all_of_its_gang(cluster):
+def test_a_job_without_a_gate_counts_with_all_of_its_gang(cluster, monkeypatch):
     cluster.submit("new", SMALL)
-    cluster.submit("old", platform=cluster.platform.model_copy(update={"dispatcher": False}))
+    with monkeypatch.context() as patch:
+        patch.setattr("sparkeks.jobs.complete.admission.fill", lambda draft: None)
+        cluster.submit("old", zone=ZONES[0])
     cluster.round()
     assert cluster.released() == ["old-driver"]
 

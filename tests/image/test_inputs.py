@@ -60,7 +60,7 @@ def test_hadoop_aws_is_the_hadoop_that_spark_carries():
 
 def test_rapids_matches_spark_by_exact_patch():
     for runtime in (RUNTIMES["4.1"], RUNTIMES["4.0"]):
-        assert supports(runtime.libraries["rapids"], runtime.spark) is True
+        assert supports(runtime.libraries["rapids-4-spark"], runtime.spark) is True
     assert supports("26.08.1", "4.0.5") is False
     assert supports("99.01.0", "4.0.4") is None
 

@@ -9,6 +9,7 @@ from tests.jobs.support import (
     RAPIDS,
     STAGES,
     affinity,
+    codes,
     conf,
     in_template,
     job_of,
@@ -308,3 +309,11 @@ def test_a_second_collector_added_to_a_rendered_job_is_refused(stacks):
     rendered = "sparkConf: {spark.executor.defaultJavaOptions: -XX:+UseParallelGC}"
     job = reviewed(stacks["dev"].offline_platform(), rendered, "executor: {javaOptions: -XX:+UseG1GC}")
     assert [finding.code for finding in job.findings if finding.severity == "error"] == ["conflict"]
+
+
+def test_a_claim_of_the_stacks_own_storage_class_passes_whatever_that_is_called(dev):
+    volume = "spark.kubernetes.executor.volumes.persistentVolumeClaim.spark-local-dir-1."
+    options = {"options.claimName": "OnDemand", "options.sizeLimit": "100Gi", "mount.path": "/scratch"}
+    claim = {"sparkConf": {volume + key: value for key, value in options.items()}}
+    result = reviewed(dev.model_copy(update={"storage_class": "sparkeks-gp3"}), claim)
+    assert (spec_of(result)["sparkConf"][f"{volume}options.storageClass"], codes(result)) == ("sparkeks-gp3", [])

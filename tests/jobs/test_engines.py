@@ -61,12 +61,9 @@ def test_what_cannot_run_is_refused(platforms, patches, code, words):
     assert [each.severity for each in found if each.code == code and words in each.message] == ["error"]
 
 
-def test_an_image_from_before_comet_is_named_as_the_cause(dev):
-    built = tuple(each.model_copy(update={"engines": {}}) for each in dev.images.built)
-    old = dev.model_copy(update={"images": dev.images.model_copy(update={"built": built})})
-    assert [each.message for each in flagged(old, engine="comet").findings if each.severity == "error"] == [
-        "the stack's image was built without Comet (from --engine)"
-    ]
+def test_a_drivers_image_without_comet_is_named_as_the_cause(dev):
+    found = flagged(dev, "driver: {image: 'apache/spark:4.1.3'}", engine="comet").findings
+    assert ["apache/spark:4.1.3" in each.message for each in found if each.code == "comet-image"] == [True]
 
 
 def test_the_pod_and_the_gang_hold_the_off_heap_memory(dev):

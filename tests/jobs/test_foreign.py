@@ -120,11 +120,10 @@ def test_a_read_only_root_gets_the_folders_that_spark_writes_to(dev, patches, ad
     assert review(job_of(result.manifest), dev).findings == []
 
 
-def test_a_sidecar_is_a_warning_only_where_no_dispatcher_stops_it(dev):
+def test_a_sidecar_is_only_a_note_since_the_dispatcher_stops_it(dev):
     sidecar = "{name: logs, image: fluent-bit}"
     job = f"driver: {{sidecars: [{sidecar}]}}"
     assert codes(reviewed(dev, job), "note") == ["sidecar"]
-    assert codes(reviewed(dev.model_copy(update={"dispatcher": False}), job), "warning") == ["sidecar"]
     native = "driver: {initContainers: [{name: logs, image: a, args: [tail -f /log], restartPolicy: Always}]}"
     assert reviewed(dev, native).findings == []
 

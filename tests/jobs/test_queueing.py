@@ -15,12 +15,6 @@ def test_only_executors_that_can_grow_in_number_are_gated(dev):
     assert gated(reviewed(dev, "dynamicAllocation: {enabled: true}")) == ["driver", "executor"]
 
 
-def test_a_stack_without_a_dispatcher_gets_no_gate_and_a_warning_for_what_needs_one(deployed):
-    result = flagged(deployed.model_copy(update={"dispatcher": False}), timeout="2h")
-    assert (gated(result), codes(result)) == ([], ["ignored"])
-    assert names.ZONE_LABEL in spec_of(result)["executor"]["nodeSelector"]
-
-
 def test_the_zones_to_try_offer_the_jobs_instances_and_the_executors_stay_in_the_gang(deployed):
     result = reviewed(deployed, GPU, "executor: {cores: 1}")
     assert sorted(spec_of(result)["driver"]["annotations"][names.ZONES].split(",")) == ["us-west-2a", "us-west-2b"]

@@ -473,10 +473,8 @@ def test_a_sound_job_passes_in_silence_under_either_autoscaler(platforms, stack,
     assert result.nodes
 
 
-def test_the_first_releases_image_cannot_construct_the_container_provider(dev):
-    first = dev.model_copy(update={"images": dev.images.model_copy(update={"built": ()})})
+def test_the_stacks_image_takes_the_container_provider(dev):
     provider = PROVIDER % "software.amazon.awssdk.auth.credentials.ContainerCredentialsProvider"
-    assert "construct" in said(reviewed(first, provider), "error", "credentials")
     assert reviewed(dev, provider).ok
 
 

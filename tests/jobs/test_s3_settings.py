@@ -26,10 +26,6 @@ def platform(stacks):
     return replace(dev, settings=dev.settings.model_copy(update={"runtimes": tuple(RUNTIMES)})).offline_platform()
 
 
-def with_classes(platform, *classes):
-    return platform.model_copy(update={"images": platform.images.model_copy(update={"classes": classes})})
-
-
 def settings(platform, *patches):
     return spec_of(reviewed(platform, *patches))["sparkConf"]
 
@@ -100,18 +96,18 @@ def test_rendering_again_changes_nothing(platform):
     [("", "org.apache.hadoop.fs.s3a.S3A"), ("sparkVersion: 3.5.7", S3_CHECKPOINTS), (OWN_3_5, None)],
 )
 def test_a_checkpoint_on_s3_gets_an_adapter_that_takes_the_scheme_or_none(platform, patch, adapter):
-    given = settings(with_classes(platform, S3_CHECKPOINTS), patch)
+    given = settings(platform, patch)
     assert given.get("spark.hadoop.fs.AbstractFileSystem.s3.impl") == adapter
 
 
 def test_both_schemes_are_guarded_only_where_the_image_has_the_class(platform):
-    guarded = settings(with_classes(platform, GUARDED_S3A))
+    guarded = settings(platform)
     assert [guarded[f"spark.hadoop.fs.{scheme}.impl"] for scheme in ("s3", "s3a")] == [GUARDED_S3A] * 2
-    assert GUARDED_S3A not in settings(with_classes(platform)).values()
+    assert GUARDED_S3A not in settings(platform, OWN_3_5).values()
 
 
 def test_the_guard_stays_where_the_operator_gets_a_stand_in(platform):
-    given = settings(with_classes(platform, GUARDED_S3A), "deps: {jars: ['${sparkeks.data}/a.jar']}")
+    given = settings(platform, "deps: {jars: ['${sparkeks.data}/a.jar']}")
     assert given["spark.executorEnv.SPARKEKS_S3A"] == GUARDED_S3A
 
 

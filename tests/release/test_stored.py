@@ -12,6 +12,7 @@ import pytest
 import yaml
 from pulumi.dynamic import ResourceProvider
 
+from sparkeks.base.findings import UserError
 from sparkeks.jobs import workflow
 from sparkeks.jobs.load.flag_table import JobOptions
 from sparkeks.model.platform import read_platform
@@ -110,17 +111,30 @@ def test_a_stack_file_gives_the_same_cluster_pools_and_teams(planned, release, s
     assert kept(old, described(surface.platform_output(planned(release, stack)))) == old
 
 
+@pytest.mark.parametrize(("release", "stack", "name"), OUTPUTS)
+def test_before_pulumi_up_a_job_is_refused_with_one_message_that_says_to_run_it(release, stack, name):
+    with pytest.raises(UserError) as raised:
+        reviews(HERE / release / "rendered.yaml", recorded(release, name))
+    assert [(each.code, "`pulumi up`" in each.fix) for each in raised.value.findings] == [("platform", True)]
+
+
+def test_the_last_release_finds_what_it_reads_in_a_new_output(planned):
+    old, new = recorded("v2", "platform"), surface.platform_output(planned("v2", "company"))
+    assert old.keys() <= new.keys() and old["images"].keys() <= new["images"].keys()
+    assert set(old["images"]["classes"]) <= set(new["images"]["classes"])
+    assert [new[key] for key in ("version", "dispatcher", "run_dates")] == [old["version"], True, True]
+
+
 @pytest.mark.parametrize("release", RELEASES)
-def test_before_pulumi_up_a_job_needs_only_the_released_image_or_says_to_upgrade(release):
-    old = recorded(release, "platform")
+def test_after_pulumi_up_a_stored_job_passes(planned, release):
+    output = surface.platform_output(planned(release, "dev" if release == "v1" else "company"))
     files = sorted((HERE / release).glob("jobs/*.yaml"))
     assert files
     for file in files:
-        (result,) = reviews(file, old)
+        (result,) = reviews(file, output)
         # The changelog tells users to add `USING iceberg`, and so does this warning.
         others = [each for each in result.findings if (each.severity, each.code) != ("warning", "table-format")]
-        assert [each for each in others if each.severity != "note" and "pulumi up" not in str(each)] == []
-        assert not result.ok or classes_in(result.manifest) <= classes_in(old)
+        assert [each for each in others if each.severity != "note"] == []
 
 
 def assert_rendered_jobs_pass_and_keep_what_they_say(release, output):
@@ -135,10 +149,6 @@ def assert_rendered_jobs_pass_and_keep_what_they_say(release, output):
 def test_jobs_that_were_rendered_offline_pass_again(projects):
     output = load_stack(projects["v1"], "dev").offline_platform().model_dump(mode="json")
     assert_rendered_jobs_pass_and_keep_what_they_say("v1", output)
-
-
-def test_rendered_jobs_and_schedules_pass_again_before_pulumi_up():
-    assert_rendered_jobs_pass_and_keep_what_they_say("v2", recorded("v2", "platform"))
 
 
 def test_rendered_jobs_and_schedules_pass_again_once_the_images_are_rebuilt(planned):

@@ -1,14 +1,25 @@
 """Apache DataFusion Comet, which runs SQL and DataFrames in native code on ordinary CPUs."""
 
+import re
+
 from sparkeks.features.comet import causes, settings
 from sparkeks.features.feature import Engine, Feature
+
+_REASONS = re.compile(r"^== Extended Information \(Comet\) ==\n((?:.+\n?)*)", re.MULTILINE)
 
 FEATURE = Feature(
     name="Comet",
     jars=settings.jars,
     used_by=settings.is_ours_to_set_up,
     engine=Engine(
-        settings.NAME, settings.PLUGIN, ("org.apache.comet.", "org.apache.spark.sql.comet."), settings.obstacle
+        name=settings.NAME,
+        plugin=settings.PLUGIN,
+        packages=("org.apache.comet.", "org.apache.spark.sql.comet."),
+        obstacle=settings.obstacle,
+        operator_prefix="Comet",
+        plumbing=("NativeColumnarToRow", "SparkColumnarToColumnar", "SparkRowToColumnar"),
+        fallback_reasons=lambda description: found[1].splitlines() if (found := _REASONS.search(description)) else [],
+        least_task_ms=10 * 60_000,
     ),
     complete=settings.complete,
     complete_sized=settings.complete_sized,

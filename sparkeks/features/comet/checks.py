@@ -3,17 +3,16 @@
 from sparkeks.base.findings import one_of
 from sparkeks.base.rules import rule
 from sparkeks.features.comet.settings import (
-    NAME,
     OFF_HEAP_SIZE,
+    VERSIONS,
     brings_own,
-    in_image,
+    images_without,
     is_loaded,
     is_ours_to_set_up,
     turned_off_by,
 )
-from sparkeks.model.runtime import RUNTIMES
 from sparkeks.spec.checks import check, sized_check
-from sparkeks.spec.images import image_of, runtime_of
+from sparkeks.spec.images import runtime_of
 from sparkeks.spec.view import ENGINE_ANNOTATION, JobView
 
 
@@ -32,9 +31,9 @@ def plugin(job: JobView) -> None:
 @rule("comet-image", "The image lacks Comet's jar, or is not known to have it")
 @check
 def jar(job: JobView) -> None:
-    if not is_loaded(job) or in_image(job) or brings_own(job):
+    if not is_loaded(job) or brings_own(job) or not (lacking := images_without(job)):
         return
-    used, lines = image_of(job, "executor"), [line for line, runtime in RUNTIMES.items() if NAME in runtime.engines]
+    used = lacking[-1]
     if not used.known:
         if job.annotation(ENGINE_ANNOTATION):
             message = f"sparkeks does not know whether {used.reference} has Comet"
@@ -42,12 +41,9 @@ def jar(job: JobView) -> None:
     elif used.stock:
         fix = "remove `image` to use the stack's"
         job.error(used.keys, "comet-image", f"{used.reference} does not have Comet", fix)
-    elif runtime_of(job).line in lines:
-        fix = "ask an admin to run `pulumi up` with this release of sparkeks"
-        job.error(job.where("spark.plugins"), "comet-image", "the stack's image was built without Comet", fix)
     else:
         message = f"the stack has no Comet for Spark {runtime_of(job).line}"
-        job.error(("sparkVersion",), "comet-image", message, f"use Spark {one_of(lines)}, or --engine spark")
+        job.error(("sparkVersion",), "comet-image", message, f"use Spark {one_of(VERSIONS)}, or --engine spark")
 
 
 @sized_check

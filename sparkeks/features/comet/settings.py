@@ -4,14 +4,15 @@ from sparkeks.features.feature import LocalCatalog
 from sparkeks.model.runtime import Jar, Runtime, version_numbers
 from sparkeks.spec import pods
 from sparkeks.spec.draft import Draft
-from sparkeks.spec.images import artifacts, image_of
+from sparkeks.spec.images import Image, artifacts, image_of
 from sparkeks.spec.view import ENGINE_ANNOTATION, ROLES, JobView
 
 NAME = "comet"
+VERSIONS = {"4.1": "1.2.0", "4.0": "1.1.0"}
 PLUGIN = "org.apache.spark.CometPlugin"
 SHUFFLE_MANAGER = "org.apache.spark.sql.comet.execution.shuffle.CometShuffleManager"
 OFF_HEAP, OFF_HEAP_SIZE = "spark.memory.offHeap.enabled", "spark.memory.offHeap.size"
-# Its library and buffers, which no memory pool counts: this share of the heap, and no less than this.
+# No memory pool counts Comet's library and buffers. They get this share of the heap, and at least this much.
 _NATIVE_SHARE, NATIVE_MIB = 0.2, 512
 _SETTINGS = {
     "spark.shuffle.manager": SHUFFLE_MANAGER,
@@ -28,7 +29,7 @@ _SETTINGS = {
 }
 # What Spark's own reader has read, as image/java/comet/ makes it do with dates, goes on natively.
 _CONVERT = {"spark.comet.convert.parquet.enabled": "true"}
-# In earlier releases that makes input_file_name() empty, and so breaks Delta's DELETE and UPDATE.
+# In earlier releases of Comet that makes input_file_name() empty, and so breaks Delta's DELETE and UPDATE.
 _CONVERTS_FROM = (1, 2)
 # The native reader cannot construct S3A's credential providers, and this asks S3A for what they give.
 _ADAPTER = "org.apache.comet.cloud.s3.HadoopS3ACredentialProviderAdapter"
@@ -37,18 +38,19 @@ _CREDENTIALS = {"spark.hadoop.fs.s3a.comet.credential.provider.class": _ADAPTER}
 
 def jars(runtime: Runtime) -> list[Jar]:
     """One jar holds the libraries for both architectures."""
-    if NAME not in runtime.engines:
+    if runtime.line not in VERSIONS:
         return []
     artifact = f"comet-spark-spark{runtime.line}_{runtime.scala}"
-    return [Jar("org.apache.datafusion", artifact, runtime.engines[NAME], connector=NAME)]
+    return [Jar("org.apache.datafusion", artifact, VERSIONS[runtime.line], connector=NAME)]
 
 
 def is_loaded(job: JobView) -> bool:
     return PLUGIN in job.listed("spark.plugins")
 
 
-def in_image(job: JobView) -> bool:
-    return all((built := image_of(job, role).built) and NAME in built.engines for role in ROLES)
+def images_without(job: JobView) -> list[Image]:
+    images = (image_of(job, role) for role in ROLES)
+    return [image for image in images if not (image.built and NAME in image.built.engines)]
 
 
 def brings_own(job: JobView) -> bool:
@@ -57,11 +59,11 @@ def brings_own(job: JobView) -> bool:
 
 def is_ours_to_set_up(job: JobView) -> bool:
     """A job that loads a Comet of its own keeps its settings, unless it names the engine."""
-    return is_loaded(job) and bool(job.annotation(ENGINE_ANNOTATION) or (in_image(job) and not brings_own(job)))
+    return is_loaded(job) and bool(job.annotation(ENGINE_ANNOTATION) or not (images_without(job) or brings_own(job)))
 
 
 def turned_off_by(job: JobView) -> str | None:
-    """The job's own setting with which Comet does nothing."""
+    """Return the job's own setting with which Comet does nothing."""
     manager = job.text("spark.shuffle.manager", SHUFFLE_MANAGER)
     if ".comet." not in manager and job.flag("spark.comet.shuffle.enabled", True):
         return "spark.shuffle.manager"
@@ -73,11 +75,11 @@ def obstacle(job: JobView) -> str | None:
         return f"the job sets {key}"
     if job.get("executor", "memoryLimit"):
         return "the job sets executor.memoryLimit, which has no room for off-heap memory"
-    return None if in_image(job) else "its image does not have it"
+    return "its image does not have it" if images_without(job) else None
 
 
 def off_heap_mib(job: JobView, heap: int) -> int:
-    """As much as the heap, so that what falls back to Spark has no less than before."""
+    """Return as much as the heap, so that what falls back to Spark has no less than before."""
     return 0 if job.setting(OFF_HEAP_SIZE) or turned_off_by(job) else heap
 
 
@@ -88,7 +90,7 @@ def overhead_mib(job: JobView, heap: int, without: int) -> int:
 
 
 def complete(draft: Draft) -> None:
-    if ours := in_image(draft) and not brings_own(draft):
+    if ours := not (images_without(draft) or brings_own(draft)):
         draft.engines.append(NAME)
     if turned_off_by(draft):
         return
@@ -109,4 +111,4 @@ def complete_local(conf: dict[str, str], catalog: LocalCatalog | None) -> None:
     if PLUGIN in conf.get("spark.plugins", ""):
         heap = conf.get("spark.driver.memory", "1g").strip()
         # image/java/comet/ turns the conversion off again where the installed release needs that.
-        conf |= _SETTINGS | _CONVERT | {OFF_HEAP_SIZE: heap + "m" * heap.isdigit()} | conf
+        conf |= _SETTINGS | _CONVERT | {OFF_HEAP_SIZE: f"{heap}m" if heap.isdigit() else heap} | conf

@@ -3,7 +3,8 @@
 import re
 
 from sparkeks.base.rules import rule
-from sparkeks.features.glue.settings import CLIENT_FACTORY, SESSION_CATALOG, all_settings, hive_key
+from sparkeks.features.glue.settings import SESSION_CATALOG
+from sparkeks.spec import hive
 from sparkeks.spec.checks import check
 from sparkeks.spec.images import image_of
 from sparkeks.spec.view import JobView
@@ -18,20 +19,19 @@ def glue_access(job: JobView) -> None:
     # A policy or another role may allow anything.
     if team.policies or team.assume_roles:
         return
-    allowed = [*filter(None, [team.database]), *team.own_databases, *(each.name for each in team.databases)]
     databases = [job.setting(f"{SESSION_CATALOG}.defaultDatabase")] if team.database else []
     for key, setting in job.prefixed("spark.sql.catalog."):
         catalog, _, option = key.partition(".")
         if not _IN_GLUE.fullmatch(f"{option}={setting.value}"):
             continue
-        if allowed:
+        if team.database_names:
             databases.append(job.setting(f"spark.sql.catalog.{catalog}.default-namespace"))
         else:
             message = f"the catalog {catalog} is in Glue, to which the role of {team.name} has no access"
             fix = "ask an admin to set `catalog: {glue: true}`, or to list a database under the team's `databases`"
             job.warn(setting.keys, "glue-access", message, fix)
     for database in databases:
-        if database and database.value.strip().lower() not in allowed:
+        if database and database.value.strip().lower() not in team.database_names:
             message = f"the role of {team.name} has no access to the Glue database {database.value}"
             fix = "ask an admin to list it under the team's `ownDatabases` or `databases`"
             job.warn(database.keys, "glue-access", message, fix)
@@ -40,7 +40,7 @@ def glue_access(job: JobView) -> None:
 @check
 def hive_client(job: JobView) -> None:
     """Spark's own Hive ignores the setting with which EMR chooses Glue."""
-    key = hive_key(all_settings(job), CLIENT_FACTORY)
+    key = hive.given_key(hive.all_settings(job), hive.CLIENT_FACTORY)
     setting = job.setting(key) if key else None
     image = image_of(job, "driver")
     has_other_hive = not image.known or job.setting("spark.sql.hive.metastore.jars")

@@ -8,8 +8,10 @@ from sparkeks.spec import dependencies
 from sparkeks.spec.draft import Draft
 
 _NAME = "iceberg"
+# Spark 4 stays on 1.11, because RAPIDS fails with 1.12 on the class path.
+VERSIONS = {"4.1": "1.11.0", "4.0": "1.11.0", "3.5": "1.12.0"}
 EXTENSION = "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions"
-# Not `glue`: jobs set up a catalog of that name in their code, and its options would clash with ours.
+# Jobs set up a catalog named `glue` in their code, whose options would clash with ours under that name.
 CATALOG_NAME = "sparkeks"
 CATALOG = f"spark.sql.catalog.{CATALOG_NAME}"
 _AWS_BUNDLE = "iceberg-aws-bundle"
@@ -17,14 +19,14 @@ _OPTIONS = {
     "type": "glue",
     # With the cache, a job that keeps reading a table never sees other jobs' commits.
     "cache-enabled": "false",
-    # Or a new table shares the folder of a renamed one, whose files then look like its orphans.
+    # Otherwise a new table shares the folder of a renamed one, whose files then look like its orphans.
     "unique-table-location": "true",
 }
 
 
 def _jar(runtime: Runtime) -> Jar:
     artifact = f"iceberg-spark-runtime-{runtime.line}_{runtime.scala}"
-    return Jar("org.apache.iceberg", artifact, runtime.connectors[_NAME], connector=_NAME)
+    return Jar("org.apache.iceberg", artifact, VERSIONS[runtime.line], connector=_NAME)
 
 
 CONNECTOR = Connector(
@@ -33,6 +35,7 @@ CONNECTOR = Connector(
     jar=_jar,
     packages=("org.apache.iceberg.",),
     built_for=lambda name, version: spark_line_in_name(name),
+    first_on_class_path=True,
 )
 
 
@@ -40,7 +43,7 @@ def complete(draft: Draft) -> None:
     extend(draft.conf, "spark.sql.extensions", EXTENSION)
     for entry in dependencies.drop(draft.spec, draft.moved, lambda entry: _AWS_BUNDLE in entry):
         message = f"{_AWS_BUNDLE} is left out: the image has the AWS SDK that Iceberg needs, and a second one clashes"
-        draft.report("note", entry.keys[:2], "packages", message)
+        draft.note(entry.keys[:2], "packages", message)
     if draft.team.database and draft.conf.setdefault(CATALOG, names.CATALOG) == names.CATALOG:
         _glue(draft, draft.team.database)
 
@@ -53,7 +56,7 @@ def _glue(draft: Draft, database: str) -> None:
         # Athena reads s3://, but not s3a://.
         "warehouse": tables.replace("s3a://", "s3://"),
         "client.region": draft.platform.region,
-        # Of the clients on the class path, the one that S3A uses too.
+        # Several clients are on the class path, and S3A uses this one too.
         "http-client.type": "apache",
     }
     if draft.team.grants:

@@ -23,8 +23,7 @@ CAUSES = (
            "Could not find properties file cudf-java-version-info", "NoClassDefFoundError: ai/rapids/cudf",
            "ClassNotFoundException: ai.rapids.cudf", "NoSuchMethodError: ai.rapids.cudf")),
     Cause("rapids-missing", "the job enables RAPIDS, but its image has no RAPIDS jar",
-          "remove the job's `image`, so that it gets the stack's GPU image, or run it with --engine spark. "
-          "A sandbox has the jar only if it was started with `sparkeks sandbox up --rapids`",
+          "remove the job's `image`, so that it gets the stack's GPU image, or run it with --engine spark",
           ("ClassNotFoundException: com.nvidia.spark", "Unable to create executor due to com.nvidia.spark.SQLPlugin",
            "NoClassDefFoundError: com/nvidia/spark/")),
     Cause("rapids-twice", "two RAPIDS jars are on the class path",

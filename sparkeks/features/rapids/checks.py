@@ -101,20 +101,17 @@ def version(job: JobView) -> None:
     if supported is False:
         message = f"RAPIDS {release} does not run on Spark {spark}"
         fix = f"use the stack's GPU image, which has RAPIDS {job.platform.images.rapids_version} and a Spark for it"
-        # Of another image whose name gives no release, we can only assume that it has the stack's.
+        at_version = jar[0] if jar else ("sparkVersion",)
+        # If another image's name gives no release, we can only assume that it has the stack's.
         is_known = jar or tagged or image_of(job, "executor").known
         message += "" if is_known else ", and the image's name does not say whether it has another release"
-        job.report(
-            "error" if is_known else "warning", jar[0] if jar else ("sparkVersion",), "rapids-version", message, fix
-        )
+        job.report("error" if is_known else "warning", at_version, "rapids-version", message, fix)
     elif supported is None:
         message = f"sparkeks does not know whether RAPIDS {release} runs on Spark {spark}"
         fix = "look for that exact Spark release in the release notes of RAPIDS"
         job.warn(jar[0] if jar else at, "rapids-version", message, fix)
-    manager, right = (
-        job.setting("spark.shuffle.manager"),
-        f"rapids.spark{spark.replace('.', '')}.RapidsShuffleManager",
-    )
+    manager = job.setting("spark.shuffle.manager")
+    right = f"rapids.spark{spark.replace('.', '')}.RapidsShuffleManager"
     if manager and "RapidsShuffleManager" in manager.value and right not in manager.value:
         message = f"{manager.value} is not the shuffle manager for Spark {spark}"
         job.error(manager.keys, "rapids-version", message, f"remove it, or write com.nvidia.spark.{right}")
@@ -129,7 +126,7 @@ def table_formats(job: JobView) -> None:
     if is_loaded(job) and image_of(job, "executor").ours and version and version_numbers(version) >= FAILS_FROM_ICEBERG:
         message = f"RAPIDS {job.platform.images.rapids_version} fails with Iceberg {version} on the class path"
         own = next(iceberg.CONNECTOR.own_artifacts(job), None)
-        fix = f"use Iceberg {LATEST_RUNTIME.connectors['iceberg']}"
+        fix = f"use Iceberg {iceberg.VERSIONS[LATEST_RUNTIME.line]}"
         job.warn(own.keys if own else job.where("spark.plugins"), "rapids-version", message, fix)
 
 

@@ -70,7 +70,7 @@ def uses_kryo(job: JobView) -> bool:
 
 
 def host_pools_mib(job: JobView) -> tuple[int, int]:
-    """The pinned pool and the spill store, which live in the memory overhead."""
+    """Return the pinned pool and the spill store, which live in the memory overhead."""
     spill = SPILL_MIB if job.text(SPILL) == "-1" else job.mib(SPILL, SPILL_MIB, "b")
     return job.mib(PINNED, PINNED_MIB, "b"), spill
 

@@ -1,10 +1,8 @@
 """What RAPIDS records about each task in the event log, and the settings that would help the next run."""
 
 import re
-from collections import Counter
-from dataclasses import dataclass, field
 
-from sparkeks.features.rapids.causes import CAUSES
+from sparkeks.features.feature import GpuUsage, Remedy
 from sparkeks.features.rapids.settings import PLUGIN, SPILL, SPILL_MIB
 from sparkeks.spec.logged import OVERHEAD, LoggedConf, size_text
 
@@ -41,32 +39,14 @@ _FILE_SPLIT, _PARTITIONS = "spark.sql.files.maxPartitionBytes", "spark.sql.shuff
 _MOST_CONCURRENT = 4
 
 
-def _signs(code: str) -> str:
-    signs = next(cause.signs for cause in CAUSES if cause.code == code)
-    return "|".join(re.escape(sign).replace(r"\*", ".*") for sign in signs)
+class Usage(GpuUsage):
+    peak_tasks = 0
 
-
-# Patterns for the exception of a failed task.
-OUT_OF_GPU_MEMORY, OUT_OF_HOST_MEMORY = _signs("gpu-out-of-memory"), _signs("gpu-host-memory")
-
-
-def is_on(conf: LoggedConf) -> bool:
-    explains_only = conf.text("spark.rapids.sql.mode") == "explainonly"
-    return PLUGIN in conf.get("spark.plugins", "") and conf.flag("spark.rapids.sql.enabled", True) and not explains_only
-
-
-@dataclass
-class Usage:
-    """Sums over the tasks of a run."""
-
-    totals: Counter[str] = field(default_factory=Counter)
-    recorded: bool = False
-    peak_memory_bytes: int = 0
-    peak_tasks: int = 0
-    spilled_to_disk: bool = False
+    def is_on(self) -> bool:
+        loaded = PLUGIN in self.conf.get("spark.plugins", "") and self.conf.flag("spark.rapids.sql.enabled", True)
+        return loaded and self.conf.text("spark.rapids.sql.mode") != "explainonly"
 
     def add(self, accumulators: memoryview, memory_spill_bytes: int, disk_spill_bytes: int) -> None:
-        """Takes the JSON of a task's accumulators, and the task's spill as Spark's own metrics give it."""
         task = {
             name: int(number) if number else ((int(hours) * 60 + int(minutes)) * 60 + int(seconds)) * 1000 + int(ms)
             for name, hours, minutes, seconds, ms, number in _UPDATE.findall(accumulators)
@@ -85,17 +65,25 @@ class Usage:
         for name in task.keys() & _TOTALS.keys():
             self.totals[_TOTALS[name]] += task[name]
 
-    @property
-    def spill_disk_bytes(self) -> int | None:
-        """25.02 and 25.04 record that they spilled to disk, but not how much."""
-        return self.totals["spill_disk_bytes"] or (None if self.spilled_to_disk else 0)
+    def after_failures(self, read_shuffle: bool, last_resort: str) -> list[Remedy]:
+        smaller = _smaller_tasks(self.conf, read_shuffle)
+        if whole := _whole_gpu(self.conf):
+            return [whole, smaller]
+        return [_less_at_once(self.conf, self.peak_tasks), smaller, ({}, last_resort)]
+
+    def for_memory(self, heap_mib: int) -> list[Remedy]:
+        first = _whole_gpu(self.conf) or _less_at_once(self.conf, self.peak_tasks)
+        return [first, _larger_spill_store(self.conf, heap_mib)] if self.spilled_to_disk else [first]
+
+    def for_waiting(self) -> Remedy | None:
+        """Return None if RAPIDS chooses the number of tasks itself, or if the job has fixed it on purpose."""
+        tasks = int(self.conf.number(_CONCURRENT, _MOST_CONCURRENT))
+        if max(tasks, self.peak_tasks) >= _MOST_CONCURRENT or not self.conf.flag(_ADAPTIVE, True):
+            return None
+        return {_CONCURRENT: str(tasks + 1)}, f"no GPU ran short of memory, so let {tasks + 1} tasks use each at a time"
 
 
-# Settings to change, and a sentence that explains them.
-Remedy = tuple[dict[str, str], str]
-
-
-def whole_gpu(conf: LoggedConf) -> Remedy | None:
+def _whole_gpu(conf: LoggedConf) -> Remedy | None:
     key = min(_FRACTIONS, key=lambda key: conf.number(key, 1))
     if (fraction := conf.number(key, 1)) > 0.8:
         return None
@@ -103,17 +91,15 @@ def whole_gpu(conf: LoggedConf) -> Remedy | None:
     return settings, f"{key} lets RAPIDS use only {fraction:.0%} of the GPU's memory, so raise it to 1"
 
 
-def less_at_once(conf: LoggedConf, usage: Usage) -> Remedy:
-    fixed = conf.number(_CONCURRENT, 2)
-    if (tasks := int(usage.peak_tasks or fixed)) > 1:
+def _less_at_once(conf: LoggedConf, peak_tasks: int) -> Remedy:
+    if (tasks := int(peak_tasks or conf.number(_CONCURRENT, 2))) > 1:
         reason = f"run {tasks // 2} instead of {tasks} tasks on a GPU at a time, so that each has more of its memory"
         return {_CONCURRENT: str(tasks // 2), _ADAPTIVE: "false"}, reason
     batch = max(conf.mib(_BATCH, 1024, "b") // 2, 1)
     return {_BATCH: size_text(batch)}, "only one task uses a GPU at a time, so halve the size of its batches"
 
 
-def smaller_tasks(conf: LoggedConf, read_shuffle: bool) -> Remedy:
-    """For tasks that failed, which got their rows either from a shuffle or from files."""
+def _smaller_tasks(conf: LoggedConf, read_shuffle: bool) -> Remedy:
     if read_shuffle:
         partitions = 2 * int(conf.number(_PARTITIONS, 200))
         return {_PARTITIONS: str(partitions)}, "the failed tasks read a shuffle, so split it into more partitions"
@@ -121,16 +107,8 @@ def smaller_tasks(conf: LoggedConf, read_shuffle: bool) -> Remedy:
     return {_FILE_SPLIT: size_text(split)}, "the failed tasks read files, so give each task less input"
 
 
-def larger_spill_store(conf: LoggedConf, heap_mib: int) -> Remedy:
+def _larger_spill_store(conf: LoggedConf, heap_mib: int) -> Remedy:
     """The store lives in the memory overhead, which must grow with it."""
     store = conf.mib(SPILL, 0, "b") or SPILL_MIB
     settings = {SPILL: size_text(2 * store), OVERHEAD: size_text(max(conf.overhead_mib(heap_mib), 2 * store) + store)}
     return settings, "data spilled from the GPU did not fit in host memory and went to disk, so double that memory"
-
-
-def more_at_once(conf: LoggedConf, usage: Usage) -> Remedy | None:
-    """None where RAPIDS chooses the number itself, or where the job has fixed it on purpose."""
-    tasks = int(conf.number(_CONCURRENT, _MOST_CONCURRENT))
-    if max(tasks, usage.peak_tasks) >= _MOST_CONCURRENT or not conf.flag(_ADAPTIVE, True):
-        return None
-    return {_CONCURRENT: str(tasks + 1)}, f"no GPU ran short of memory, so let {tasks + 1} tasks use each at a time"

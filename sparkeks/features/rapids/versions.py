@@ -2,15 +2,11 @@
 
 from sparkeks.model.runtime import Jar, Runtime, version_numbers
 
+VERSION = "26.08.1"
 # Each release holds one shim for each Spark patch release, and refuses to start on any other.
-# Source: the shim folders in the Scala 2.13 jar.
-SHIMS = {
-    (26, 8): (
-        *(f"3.5.{patch}" for patch in range(10)),
-        *(f"4.0.{patch}" for patch in range(5)),
-        *("4.1.1", "4.1.2", "4.1.3", "4.2.0"),
-    ),
-}
+# Source: the shim folders in the Scala 2.13 jar of 26.08.
+_PATCHES = {"3.5": range(10), "4.0": range(5), "4.1": (1, 2, 3), "4.2": (0,)}
+SHIMS = {f"{line}.{patch}" for line, patches in _PATCHES.items() for patch in patches}
 # The last release that ends at Spark 4.0.2.
 _OLD, _OLD_LAST_SPARK_4_0 = (26, 6), (4, 0, 2)
 # By its download page, this one runs on the same Spark releases as 26.08.
@@ -20,17 +16,17 @@ FAILS_FROM_ICEBERG = (1, 12)
 
 
 def jar(runtime: Runtime) -> Jar:
-    """Without a classifier it is for x86-64 and CUDA 12, which it links statically."""
+    """Return the plugin's jar. Without a classifier it is for x86-64 and CUDA 12, which it links statically."""
     name = f"rapids-4-spark_{runtime.scala}"
-    return Jar("com.nvidia", name, runtime.libraries["rapids"], arm64_classifier="cuda12-arm64")
+    return Jar("com.nvidia", name, VERSION, arm64_classifier="cuda12-arm64")
 
 
 def supports(release: str, spark: str) -> bool | None:
-    """Whether that release runs on that exact Spark version; None where we do not know."""
+    """Return whether that release runs on that exact Spark version, or None if that is not known."""
     if version_numbers(spark) < (3, 5):
         return None  # the Scala 2.13 jar starts there
-    number, latest = version_numbers(release)[:2], spark in SHIMS[26, 8]
-    if number in (*SHIMS, _NEXT):
+    number, latest = version_numbers(release)[:2], spark in SHIMS
+    if number in ((26, 8), _NEXT):
         return latest
     if number <= _OLD and _OLD_LAST_SPARK_4_0 < version_numbers(spark) < (4, 1):
         return False

@@ -6,7 +6,6 @@ from sparkeks.base import names
 from sparkeks.base.findings import Severity
 from sparkeks.base.rules import rule
 from sparkeks.features.s3a.settings import has_s3a
-from sparkeks.features.s3a.stack_bucket import CONTAINER_PROVIDER
 from sparkeks.model.aws.buckets import CREDENTIALS_PROVIDERS
 from sparkeks.model.runtime import line_of, version_numbers
 from sparkeks.spec import dependencies
@@ -87,7 +86,7 @@ def _jars_in_image(job: JobView) -> list[dependencies.Dependency]:
 @check
 def providers(job: JobView) -> None:
     generation = runtime_of(job).sdk_generation
-    fix, used = f"remove the setting, or write {CREDENTIALS_PROVIDERS[generation]}", image_of(job, "driver")
+    fix = f"remove the setting, or write {CREDENTIALS_PROVIDERS[generation]}"
     for setting in filter(None, (job.given(key) for key, _ in job.settings() if _PROVIDER_KEY.fullmatch(key))):
         listed = re.split(r"\s*,\s*", setting.value.strip())
         has_both = generation == 2 and "aws-java-sdk-bundle" in artifacts(job)
@@ -101,10 +100,6 @@ def providers(job: JobView) -> None:
         if foreign:
             message = f"{foreign[0]} is from AWS SDK v{3 - generation}, but the job's Hadoop uses v{generation}"
             job.report(_certainty(job), setting.keys, "credentials", message, fix + _other_hadoop(job))
-        # Only the first release's image, whose connectors are not listed, has so old an SDK.
-        elif CONTAINER_PROVIDER in listed and used.ours and not used.connectors:
-            message = "S3A cannot construct this provider, which has no `create` method in the image's AWS SDK"
-            job.error(setting.keys, "credentials", message, fix)
         elif source:
             message = f"this credentials provider reads only {source}, but teams get their role through Pod Identity"
             job.warn(setting.keys, "credentials", message, fix)
@@ -137,12 +132,8 @@ def credentials(job: JobView) -> None:
 def committer(job: JobView) -> None:
     mode = job.setting("spark.sql.sources.partitionOverwriteMode")
     chooses = job.text("spark.sql.sources.commitProtocolClass") == names.COMMIT_PROTOCOL
-    if (
-        mode
-        and mode.value.lower() == "dynamic"
-        and job.text("spark.hadoop.fs.s3a.committer.name") == "magic"
-        and not chooses
-    ):
+    is_magic = job.text("spark.hadoop.fs.s3a.committer.name") == "magic"
+    if mode and mode.value.lower() == "dynamic" and is_magic and not chooses:
         message = "the magic committer cannot overwrite single partitions"
         job.warn(mode.keys, "committer", message, "remove the committer settings")
 

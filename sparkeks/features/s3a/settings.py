@@ -5,9 +5,9 @@ import re
 from sparkeks.base import names
 from sparkeks.features.s3a import stack_bucket
 from sparkeks.model.aws import buckets
-from sparkeks.spec import dependencies, pods
+from sparkeks.spec import dependencies, hive, pods
 from sparkeks.spec.draft import Draft
-from sparkeks.spec.images import artifacts, has_class, image_of, runtime_of
+from sparkeks.spec.images import artifacts, has_our_classes, image_of, runtime_of
 from sparkeks.spec.view import ROLES, JobView
 
 CREDENTIALS = "spark.hadoop.fs.s3a.aws.credentials.provider"
@@ -21,13 +21,12 @@ FILE_SYSTEM = {
     # EMR's s3:// is S3A too, as a file system and for committers.
     "spark.hadoop.fs.s3.impl": _S3A,
     "spark.hadoop.mapreduce.outputcommitter.factory.scheme.s3": "org.apache.hadoop.fs.s3a.commit.S3ACommitterFactory",
-    # Or a commit aborts every open upload under its folder, those of other jobs too. The bucket expires what is left.
+    # Otherwise a commit also aborts other jobs' open uploads under its folder. The bucket expires what is left.
     "spark.hadoop.fs.s3a.committer.abort.pending.uploads": "false",
 }
 # It picks the magic committer for each write that can have it.
 COMMITTER = {_PROTOCOL_KEY: names.COMMIT_PROTOCOL}
 EVENT_LOG = {"spark.eventLog.enabled": "true", "spark.eventLog.rolling.enabled": "true"}
-_METASTORE_KEYS = ("hive.metastore.uris", "hive.metastore.client.factory.class", "javax.jdo.option.ConnectionURL")
 
 
 def has_s3a(job: JobView) -> bool:
@@ -47,7 +46,7 @@ def _without_irsa(draft: Draft) -> None:
 
 def _without_shared_staging(draft: Draft) -> None:
     """Our protocol takes the same committers as Spark's own for S3A."""
-    if runtime_of(draft).sdk_generation != 1 or not has_class(draft, names.COMMIT_PROTOCOL):
+    if runtime_of(draft).sdk_generation != 1 or not has_our_classes(draft):
         return
     for setting in draft.spellings(_PROTOCOL_KEY):
         if setting.value.strip() == _CLOUD_PROTOCOL:
@@ -63,14 +62,14 @@ def complete(draft: Draft) -> None:
     settings |= _markers(draft) | _grants(draft) | _event_log(draft) | _warehouse(draft)
     if draft.setting("spark.hadoop.fs.s3a.access.key") is None:
         settings[CREDENTIALS] = buckets.CREDENTIALS_PROVIDERS[runtime_of(draft).sdk_generation]
-    if has_class(draft, names.COMMIT_PROTOCOL):
+    if has_our_classes(draft):
         settings |= COMMITTER
     for key, value in settings.items():
         draft.default(key, value)
-    _past_the_operator(draft)
+    _skip_s3_lookup_in_operator_pod(draft)
 
 
-def _past_the_operator(draft: Draft) -> None:
+def _skip_s3_lookup_in_operator_pod(draft: Draft) -> None:
     """spark-submit looks up each jar and file in the operator's pod, which has no S3A and can read no bucket.
 
     Hadoop's file system for HTTP says that any path exists, without a request. So it stands in for S3A wherever a
@@ -92,16 +91,16 @@ def _past_the_operator(draft: Draft) -> None:
 
 
 def _file_system(job: JobView) -> dict[str, str]:
-    if has_class(job, names.GUARDED_S3A):
+    if has_our_classes(job):
         return FILE_SYSTEM | {"spark.hadoop.fs.s3.impl": names.GUARDED_S3A, _S3A_KEY: names.GUARDED_S3A}
     return FILE_SYSTEM
 
 
 def _checkpoints(job: JobView) -> dict[str, str]:
-    """For a stream's checkpoint on s3://. Hadoop 3.3's adapter refuses that scheme, and Spark can do without one."""
+    """Return an adapter for checkpoints on s3://. Hadoop 3.3's refuses that scheme, and Spark can do without one."""
     if runtime_of(job).sdk_generation == 2:
         return {_CHECKPOINTS_KEY: "org.apache.hadoop.fs.s3a.S3A"}
-    return {_CHECKPOINTS_KEY: names.S3_CHECKPOINTS} if has_class(job, names.S3_CHECKPOINTS) else {}
+    return {_CHECKPOINTS_KEY: names.S3_CHECKPOINTS} if has_our_classes(job) else {}
 
 
 def _region(job: JobView) -> dict[str, str]:
@@ -119,17 +118,13 @@ def _markers(job: JobView) -> dict[str, str]:
 
 
 def _grants(job: JobView) -> dict[str, str]:
-    settings = {}
+    settings, sets_encryption = {}, any("encryption" in key for key in job.conf if ".s3a." in key)
     for grant in job.team.grants:
         bucket = f"spark.hadoop.fs.s3a.bucket.{grant.bucket}"
         if grant.region:
             settings[f"{bucket}.endpoint.region"] = grant.region
         # A bucket's policy may refuse an upload that does not name the key.
-        if (
-            grant.kms_key
-            and grant.access == "write"
-            and not any("encryption" in key for key in job.conf if ".s3a." in key)
-        ):
+        if grant.kms_key and grant.access == "write" and not sets_encryption:
             settings |= {f"{bucket}.encryption.algorithm": "SSE-KMS", f"{bucket}.encryption.key": grant.kms_key}
     return settings
 
@@ -137,7 +132,7 @@ def _grants(job: JobView) -> dict[str, str]:
 def _event_log(job: JobView) -> dict[str, str]:
     """A file reaches S3 only when it is closed. Our plugin closes it by time, and Spark at 10 MB or more."""
     settings = EVENT_LOG | {"spark.eventLog.dir": job.platform.url(job.team, names.EVENT_LOG_FOLDER)}
-    if has_class(job, names.DRIVER_PLUGIN):
+    if has_our_classes(job):
         # Spark loads these besides `spark.plugins`, so a job that names plugins in its code keeps ours.
         return settings | {"spark.plugins.defaultList": names.DRIVER_PLUGIN}
     return settings | {"spark.eventLog.rolling.maxFileSize": "10m"}
@@ -145,20 +140,8 @@ def _event_log(job: JobView) -> dict[str, str]:
 
 def _warehouse(job: JobView) -> dict[str, str]:
     """Without a metastore a table is forgotten when its job ends, and the next run would refuse its folder as taken."""
-    # A hive-site.xml may name a warehouse too, which ours would override.
-    has_site = job.get("hadoopConfigMap") or job.get("sparkConfigMap")
-    uses_hive = job.text("spark.sql.catalogImplementation") == "hive"
-    if _hive_setting(job, "hive.metastore.warehouse.dir") or (has_site and uses_hive):
+    if hive.may_have_warehouse(job):
         return {}
     folder = f"{job.platform.url(job.team, names.DATA_FOLDER)}/warehouse"
-    return {WAREHOUSE: folder if has_metastore(job) else folder + "/${spark.app.id}"}
-
-
-def has_metastore(job: JobView) -> str | None:
-    """The setting that names a Hive metastore."""
-    return next(filter(None, (_hive_setting(job, key) for key in _METASTORE_KEYS)), None)
-
-
-def _hive_setting(job: JobView, key: str) -> str | None:
-    """Spark also passes `spark.hive.*` on to Hadoop."""
-    return next((each for each in (f"spark.hadoop.{key}", f"spark.{key}") if job.setting(each)), None)
+    has_metastore = hive.given_key(hive.all_settings(job), hive.CLIENT_FACTORY, *hive.ADDRESSES)
+    return {WAREHOUSE: folder if has_metastore else folder + "/${spark.app.id}"}

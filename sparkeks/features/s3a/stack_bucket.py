@@ -5,10 +5,9 @@ S3A prefers a bucket's own setting to the general one, wherever the job sets tha
 
 import re
 
-from sparkeks.base import names
 from sparkeks.model.aws.buckets import CREDENTIALS_PROVIDERS
 from sparkeks.spec import pods
-from sparkeks.spec.images import has_class, image_of, runtime_of
+from sparkeks.spec.images import has_our_classes, image_of, runtime_of
 from sparkeks.spec.view import ROLES, JobView
 
 CONTAINER_PROVIDER = "software.amazon.awssdk.auth.credentials.ContainerCredentialsProvider"
@@ -52,7 +51,7 @@ def _credentials(job: JobView) -> dict[str, str]:
         return {}
     generation = runtime_of(job).sdk_generation
     # The second SDK's default provider would take those keys first.
-    if generation == 2 and has_class(job, names.COMMIT_PROTOCOL) and _may_have_keys_in_variables(job):
+    if generation == 2 and has_our_classes(job) and _may_have_keys_in_variables(job):
         return {_PROVIDER: CONTAINER_PROVIDER}
     return {_PROVIDER: CREDENTIALS_PROVIDERS[generation]}
 

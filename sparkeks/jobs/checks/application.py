@@ -130,10 +130,7 @@ def queueing(job: JobView) -> None:
             keys, value = ("driver", "annotations", key), job.get("driver", "annotations", key)
         if value is None or TEMPLATE.search(value):
             continue
-        if not job.platform.dispatcher:
-            message = f"{key} has no effect, since this stack has no dispatcher yet"
-            job.warn(keys, "ignored", message, "ask an admin to run `pulumi up` with this release of sparkeks")
-        elif key == names.PRIORITY and value.strip().lower() not in names.PRIORITIES:
+        if key == names.PRIORITY and value.strip().lower() not in names.PRIORITIES:
             job.error(keys, "bad-value", f"`{value[:80]}` is not a priority", f"write {one_of(names.PRIORITIES)}")
         elif key != names.PRIORITY:
             try:
@@ -202,11 +199,11 @@ def endless_containers(job: JobView) -> None:
     for role in ROLES:
         fix = f"move it to {role}.initContainers with `restartPolicy: Always`, so that Kubernetes stops it with Spark"
         for part in pods.sidecars(job, role):
-            start = f"the {role}'s sidecar {part.tree['name']} keeps running after Spark has ended"
-            if job.platform.dispatcher:
-                job.note(part.keys, "sidecar", f"{start}, until the dispatcher stops it shortly afterwards", fix)
-            else:
-                job.warn(part.keys, "sidecar", f"{start}, so the pod keeps its node unless the sidecar exits", fix)
+            message = (
+                f"the {role}'s sidecar {part.tree['name']} keeps running after Spark has ended, "
+                "until the dispatcher stops it shortly afterwards"
+            )
+            job.note(part.keys, "sidecar", message, fix)
         for part in pods.init_containers(job, role):
             command = " ".join((*part.tree.get("command", ()), *part.tree.get("args", ())))
             endless = _NEVER_EXITS.search(command)

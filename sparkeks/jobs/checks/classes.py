@@ -34,10 +34,8 @@ _ARTIFACTS = {
 def missing(job: JobView) -> None:
     """Report a class only if every jar is known, since an unknown jar may hold it."""
     used = image_of(job, "driver")
-    adds_jars = job.is_jvm or any(job.setting(f"spark.{role}.extraClassPath") for role in ROLES)
-    adds_jars = adds_jars or any(
-        entry for kind in ("jars", "packages") for entry in dependencies.entries(job.spec, kind)
-    )
+    listed = (entry for kind in ("jars", "packages") for entry in dependencies.entries(job.spec, kind))
+    adds_jars = job.is_jvm or any(listed) or any(job.setting(f"spark.{role}.extraClassPath") for role in ROLES)
     if not used.known or adds_jars or used.connectors.keys() - {each.name for each in features.CONNECTORS}:
         return
     keys = [key for key, _ in job.settings()]

@@ -79,7 +79,7 @@ def python_packages(job: JobView) -> None:
             job.error(file.keys, "local-file", f"the packages of {file} must be uploaded", _UPLOAD)
     if sources and not fetching_image(job, "driver"):
         message = f"the stack builds no image that has {image.PACKAGES_SCRIPT}, which fetches a job's packages"
-        fix = "ask an admin to upgrade the stack, or to build its own image from `sparkeks image`"
+        fix = "ask an admin to build the stack's own image from `sparkeks image`"
         job.report(
             "error" if image_of(job, "driver").known else "warning", sources[0].keys, "requirements", message, fix
         )

@@ -73,9 +73,9 @@ def requests(job: JobView) -> None:
                 job.error(setting.keys, "no-gpu", message, fix)
     if asked_for:
         return
-    if float(job.text(gpu.TASK_SHARE, "0")):
-        message = f"tasks ask for a GPU in {gpu.TASK_SHARE}, but executors have none"
-        job.error(job.where(gpu.TASK_SHARE), "no-gpu", message, f"add {pods.ASK_FOR_GPU}, or remove it")
+    if float(job.text(pods.TASK_SHARE, "0")):
+        message = f"tasks ask for a GPU in {pods.TASK_SHARE}, but executors have none"
+        job.error(job.where(pods.TASK_SHARE), "no-gpu", message, f"add {pods.ASK_FOR_GPU}, or remove it")
 
 
 @rule("discovery", "The discovery script may be missing, or does not check isolation")
@@ -131,7 +131,7 @@ def isolation(job: JobView) -> None:
 @sized_check
 def task_share(job: JobView) -> None:
     gpus, slots = pods.gpus(job, "executor"), pods.task_slots(job)
-    setting = job.setting(gpu.TASK_SHARE)
+    setting = job.setting(pods.TASK_SHARE)
     if not gpus or not setting or not (share := float(setting.value)):
         return
     own_code, each = models.runs_own_code(job), tasks_per_gpu(job)
@@ -153,8 +153,8 @@ def task_share(job: JobView) -> None:
     elif own_code and min(running := _running(gpus, share), slots) > gpus and not models.applies(job):
         message = f"{min(running, slots)} tasks will run at once on {counted(gpus, 'GPU')}, and share its memory"
         fix = f'for one task on each GPU, use --engine spark or the annotation {TASKS_PER_GPU_ANNOTATION}: "1"'
-        fix += f", and remove {gpu.TASK_SHARE}" if job.given(gpu.TASK_SHARE) else ""
-        job.warn(setting.keys if job.given(gpu.TASK_SHARE) else ("executor", "gpu"), "tasks-per-gpu", message, fix)
+        fix += f", and remove {pods.TASK_SHARE}" if job.given(pods.TASK_SHARE) else ""
+        job.warn(setting.keys if job.given(pods.TASK_SHARE) else ("executor", "gpu"), "tasks-per-gpu", message, fix)
     elif not own_code and (running := _running(gpus, share)) < slots:
         message = f"{setting}, so an executor uses only {running} of its {slots} task slots"
         job.warn(setting.keys, "task-share", message, fix)
@@ -195,7 +195,7 @@ def libraries(job: JobView) -> None:
     if imported and (engine := features.gpu_engine(job)):
         message = f"the job imports {imported[0]}, but the engine {engine.name} takes nearly all of the GPU's memory"
         job.warn((dependencies.MAIN,), "gpu-libraries", message, "use --engine spark to leave the GPU to your code")
-    if not (built and built.package_names) or requirements.sources(job.written):
+    if not built or requirements.sources(job.written):
         return
     # Only a warning, since another package may have brought it along.
     if missing := [name for name in imported if not any(name in each for each in built.package_names)]:

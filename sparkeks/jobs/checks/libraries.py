@@ -28,7 +28,7 @@ def spark_version(job: JobView) -> None:
         fix = f"write {used.spark_version}, or name an image of Spark {given}"
         if used.target and job.origin(used.keys) == "default":
             lines = (line_of(each.spark_version or "") for each in stack_images(job.platform.images, used.target))
-            message = f"the stack has no {'GPU ' * (used.target == 'gpu')}image of Spark {given}"
+            message = f"the stack has no {'GPU image' if used.target == 'gpu' else 'image'} of Spark {given}"
             message += "" if exact or job.origin(keys) == "flag" else f", so the job runs on {used.spark_version}"
             runtime = RUNTIMES.get(line_of(given))
             can_add = runtime and (used.target == "cpu" or runtime.has_gpu_image)

@@ -32,9 +32,8 @@ _FIX = "use a path under ${sparkeks.data}, passed as an argument or a setting, o
 @rule("local-output", "Tables, output or checkpoints would be written to a pod's own disk, and lost with it")
 @check
 def local_paths(job: JobView) -> None:
-    if not job.text("spark.hadoop.fs.defaultFS", "file:").startswith("file:") or job.flag(
-        "spark.sparkeks.allowLocalOutput"
-    ):
+    defaults_to_disk = job.text("spark.hadoop.fs.defaultFS", "file:").startswith("file:")
+    if not defaults_to_disk or job.flag("spark.sparkeks.allowLocalOutput"):
         return
     for setting in filter(None, map(job.given, _SETTINGS)):
         if _is_on_pod(job, setting.value.strip()):

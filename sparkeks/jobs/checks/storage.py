@@ -2,7 +2,6 @@
 
 from pathlib import PurePosixPath
 
-from sparkeks.base import names
 from sparkeks.base.findings import Severity, one_of
 from sparkeks.base.rules import rule
 from sparkeks.base.sizes import MIB, parse_quantity
@@ -152,11 +151,11 @@ def _for_spark(job: JobView, role: Role, volume: Volume) -> None:
             raise ValueError(f"sizeLimit `{size}` is less than a MiB: Kubernetes counts bytes")
     except ValueError as error:
         job.error(job.where(f"{prefix}options.sizeLimit"), "bad-value", str(error), "write it like 100Gi")
-    if volume.is_on_demand and (storage_class := volume.options["storageClass"]) != names.STORAGE_CLASS:
+    if volume.is_on_demand and (storage_class := volume.options["storageClass"]) != job.platform.storage_class:
         message = (
             f"the stack does not create the storage class {storage_class}, and without it the {role} stays Pending"
         )
-        job.warn(job.where(f"{prefix}options.storageClass"), "volume", message, f"use {names.STORAGE_CLASS}")
+        job.warn(job.where(f"{prefix}options.storageClass"), "volume", message, f"use {job.platform.storage_class}")
     if volume.is_on_demand and not volume.is_scratch:
         message = f"Spark does not keep shuffle files on the volume {volume.name}"
         job.note(volume.keys, "scratch", message, f"if it should, name the volume {pods.SCRATCH_PREFIX}1")

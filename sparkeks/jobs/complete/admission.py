@@ -7,7 +7,7 @@ from sparkeks.base.durations import parse_duration
 from sparkeks.jobs.complete import gang
 from sparkeks.spec import constraints, pods
 from sparkeks.spec.draft import Draft
-from sparkeks.spec.job import Tree, branch
+from sparkeks.spec.job import Tree
 from sparkeks.spec.view import DISPATCHER_ANNOTATIONS, ROLES, Role
 
 # How much longer than the dispatcher YuniKorn must wait for a gang, or it would start the driver alone.
@@ -15,9 +15,7 @@ _MARGIN_S = 180
 
 
 def fill(draft: Draft) -> None:
-    """Runs once the pods have their sizes and selectors."""
-    if not draft.platform.dispatcher:
-        return
+    """Call this once the pods have their sizes and selectors."""
     annotations = draft.spec["driver"]["annotations"]
     for key in DISPATCHER_ANNOTATIONS:
         if draft.annotation(key):
@@ -26,7 +24,7 @@ def fill(draft: Draft) -> None:
     _outlast_start_timeout(annotations)
     for role in ROLES:
         # Each waiting or finished job has a Service, which would add its variables to every new pod.
-        _pod_spec(draft, role).setdefault("enableServiceLinks", False)
+        pods.template_spec(draft, role).setdefault("enableServiceLinks", False)
     _gate(draft, "driver")
     if draft.dynamic:
         _gate(draft, "executor")
@@ -49,14 +47,8 @@ def _outlast_start_timeout(annotations: Tree) -> None:
     annotations.setdefault(names.GANG_POLICY, f"placeholderTimeoutInSeconds={seconds + _MARGIN_S}")
 
 
-def _pod_spec(draft: Draft, role: Role) -> Tree:
-    spec = branch(draft.spec, role, "template", "spec")
-    spec.setdefault("containers", [{"name": pods.container_name(role)}])
-    return spec
-
-
 def _gate(draft: Draft, role: Role) -> None:
-    gates = _pod_spec(draft, role).setdefault("schedulingGates", [])
+    gates = pods.template_spec(draft, role).setdefault("schedulingGates", [])
     if {"name": names.GATE} not in gates:
         gates.append({"name": names.GATE})
 

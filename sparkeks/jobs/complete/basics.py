@@ -58,7 +58,7 @@ def _pods(draft: Draft) -> None:
 
 def _speed(draft: Draft) -> None:
     # These were measured on CPUs.
-    if any(feature.engine and feature.engine.on_gpus for feature in features.used_by(draft)):
+    if features.gpu_engine(draft):
         return
     # A collector may be named in a field, a setting or a variable, and Java refuses to start with two.
     own_collector = defaults.COLLECTOR_OPTION.search(str([draft.conf, draft.spec["executor"]]))

@@ -18,7 +18,7 @@ def _loaded(draft: Draft) -> list[str]:
 
 @rule("engine", "The job asks for two engines, or cannot use the stack's default engine")
 def fill_named(draft: Draft) -> None:
-    """Runs before the image is chosen, which depends on the engine."""
+    """Call this before the image is chosen, which depends on the engine."""
     named = draft.annotation(ENGINE_ANNOTATION).lower()
     if named and named not in ENGINE_NAMES:
         draft.error(_KEYS, "bad-value", f"there is no engine `{named[:80]}`", f"use {one_of(ENGINE_NAMES)}")
@@ -35,7 +35,7 @@ def fill_named(draft: Draft) -> None:
 
 
 def fill_default(draft: Draft) -> None:
-    """Runs once the job has its image."""
+    """Call this once the job has its image."""
     default = ENGINES.get(draft.platform.engine)
     if not default or draft.annotation(ENGINE_ANNOTATION) or _loaded(draft):
         return

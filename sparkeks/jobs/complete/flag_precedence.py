@@ -17,7 +17,7 @@ _DYNAMIC = "spark.dynamicAllocation.enabled"
 
 
 def override(draft: Draft) -> None:
-    """Removes the file's other spellings of what a flag has set."""
+    """Remove the file's other spellings of what a flag has set."""
     if not draft.written.flags:
         return
     _keep_as_typed(draft)
@@ -58,7 +58,7 @@ def _fields_for(key: str) -> Iterator[Keys]:
 
 
 def _spellings(draft: Draft, flagged: list[str]) -> Iterator[list[Setting]]:
-    """Each group of places that give one setting, label, annotation, selector or variable."""
+    """Yield each group of places that give one setting, label, annotation, selector or variable."""
     yield from (draft.spellings(key) for key in {*FIELDS, *flagged} - {_DYNAMIC})
     shared = [(key, Setting(("nodeSelector", key), value)) for key, value in draft.spec.get("nodeSelector", {}).items()]
     for role in ROLES:
@@ -71,42 +71,33 @@ def _spellings(draft: Draft, flagged: list[str]) -> Iterator[list[Setting]]:
             by_name: dict[str, list[Setting]] = {}
             for name, setting in entries:
                 # What both roles share stays, for the other one.
-                if setting.keys[0] not in ("metadata", "nodeSelector") or _on_both(flagged, name):
+                on_both = f"spark.kubernetes.node.selector.{name}" in flagged
+                if on_both or setting.keys[0] not in ("metadata", "nodeSelector"):
                     by_name.setdefault(name, []).append(setting)
             yield from by_name.values()
 
 
-def _on_both(flagged: list[str], label: str) -> bool:
-    return f"spark.kubernetes.node.selector.{label}" in flagged
-
-
 def adapt(draft: Draft) -> None:
-    """Drops what the file chose for its own sizes, where that would undo or contradict a flag."""
+    """Drop what the file chose for its own sizes, where that would undo or contradict a flag."""
     for role in ROLES:
-        if any(_is_flag(draft, key) for key in (f"spark.{role}.cores", f"spark.kubernetes.{role}.request.cores")):
+        if any(draft.is_from_flag(key) for key in (f"spark.{role}.cores", f"spark.kubernetes.{role}.request.cores")):
             _cpu(draft, role)
-        if _is_flag(draft, "spark.plugins") or any(
-            _is_flag(draft, f"spark.{role}.{key}")
+        if draft.is_from_flag("spark.plugins") or any(
+            draft.is_from_flag(f"spark.{role}.{key}")
             for key in ("memory", "memoryOverhead", "memoryOverheadFactor", "pyspark.memory")
         ):
             _memory(draft, role)
-    if draft.dynamic and _is_flag(draft, "spark.executor.instances"):
+    if draft.dynamic and draft.is_from_flag("spark.executor.instances"):
         _executors(draft, draft.whole("spark.executor.instances", 0))
-    if draft.dynamic and _is_flag(draft, _MOST):
+    if draft.dynamic and draft.is_from_flag(_MOST):
         _at_most(draft, draft.whole(_MOST, 1))
-
-
-def _is_flag(draft: Draft, key: str) -> bool:
-    return draft.origin(draft.where(key)) == "flag"
 
 
 @rule("overridden", "A flag overrides a value in the file")
 def _drop(draft: Draft, setting: Setting, why: str) -> None:
     if draft.origin(setting.keys) == "user":
         draft.remove(setting.keys)
-        draft.report(
-            "note", setting.keys, "overridden", f"{dotted(setting.keys)}: {setting.value} is removed, because {why}"
-        )
+        draft.note(setting.keys, "overridden", f"{dotted(setting.keys)}: {setting.value} is removed, because {why}")
 
 
 def _cpu(draft: Draft, role: Role) -> None:
@@ -143,6 +134,4 @@ def _executors(draft: Draft, count: int) -> None:
         for setting in draft.spellings(f"spark.dynamicAllocation.{bound}"):
             if draft.origin(setting.keys) == "user" and nearest(count, int(setting.value)) != int(setting.value):
                 draft.put(setting.keys, str(count) if setting.keys[0] == "sparkConf" else count)
-                draft.report(
-                    "note", setting.keys, "overridden", f"{dotted(setting.keys)} becomes {count}, because {why}"
-                )
+                draft.note(setting.keys, "overridden", f"{dotted(setting.keys)} becomes {count}, because {why}")

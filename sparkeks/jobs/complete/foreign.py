@@ -142,7 +142,7 @@ def _node_groups(draft: Draft) -> None:
 
 
 def _instead_of_group(draft: Draft, role: Role, at: Keys, key: str, groups: list[str]) -> tuple[str, list[str]] | None:
-    """Keeps what a group's name tells: a pool of this stack, or the architecture that the image may be built for."""
+    """Keep what a group's name tells: a pool of this stack, or the architecture that the image may be built for."""
     start = f"selects {key}={','.join(groups)}, a node group of another cluster"
     if set(groups) <= {pool.name for pool in draft.platform.pools}:
         fix = f"select it with {names.POOL_LABEL}"

@@ -7,6 +7,7 @@ pod in any resource, so with them a job that asks for GPUs, disk or sidecars los
 import json
 
 from sparkeks.base import names
+from sparkeks.base.findings import Severity
 from sparkeks.base.names import TASK_GROUP_NAME, TASK_GROUPS
 from sparkeks.base.rules import rule
 from sparkeks.jobs.complete.basics import PROTECTION
@@ -60,9 +61,8 @@ def _take_over(draft: Draft) -> None:
         del draft.spec["batchScheduler"]
         message = "batchScheduler is removed, because the operator's task groups leave out GPUs, disk and sidecars"
         fix = "remove batchScheduler; YuniKorn still schedules the job as a gang"
-        draft.report(
-            "warning" if pods.gpus(draft, "executor") else "note", ("batchScheduler",), "task-groups", message, fix
-        )
+        severity: Severity = "warning" if pods.gpus(draft, "executor") else "note"
+        draft.report(severity, ("batchScheduler",), "task-groups", message, fix)
 
 
 def task_group(draft: Draft, role: Role, pod: pods.PodSet) -> Tree:

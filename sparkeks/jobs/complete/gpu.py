@@ -11,15 +11,15 @@ from sparkeks.spec.constraints import constraints
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.gpu_wishes import tasks_per_gpu
 from sparkeks.spec.images import image_of
+from sparkeks.spec.pods import TASK_SHARE
 from sparkeks.spec.view import TASKS_PER_GPU_ANNOTATION, JobView
 
 VENDOR = "nvidia.com"
 SPARKS_OWN_SCRIPT = "/opt/spark/examples/src/main/scripts/getGpusResources.sh"
-TASK_SHARE = models.TASK_SHARE
 
 
 def fill(draft: Draft, market: Offers) -> None:
-    """Runs once the executor has its size."""
+    """Call this once the executor has its size."""
     gpus = pods.gpus(draft, "executor")
     if not gpus:
         return
@@ -28,7 +28,8 @@ def fill(draft: Draft, market: Offers) -> None:
     draft.default("spark.executor.resource.gpu.vendor", VENDOR)
     draft.default("spark.executor.resource.gpu.discoveryScript", image.DISCOVERY_SCRIPT if ours else SPARKS_OWN_SCRIPT)
     each = tasks_per_gpu(draft)
-    if each and draft.origin(("metadata", "annotations", TASKS_PER_GPU_ANNOTATION)) == "flag" and not _is_flag(draft):
+    from_flag = draft.origin(("metadata", "annotations", TASKS_PER_GPU_ANNOTATION)) == "flag"
+    if each and from_flag and not draft.is_from_flag(TASK_SHARE):
         draft.conf.pop(TASK_SHARE, None)
     tasks = gpus * (each or 1) if each or models.applies(draft) else pods.task_slots(draft)
     draft.default(TASK_SHARE, task_share(tasks, gpus))
@@ -37,10 +38,6 @@ def fill(draft: Draft, market: Offers) -> None:
             draft.default(key, value)
     if gpus > 1 and ours:
         draft.default(f"spark.executorEnv.{image.EXPECTED_GPUS_VARIABLE}", str(gpus))
-
-
-def _is_flag(draft: Draft) -> bool:
-    return draft.origin(("sparkConf", TASK_SHARE)) == "flag"
 
 
 def needs_migration(job: JobView, market: Offers) -> bool:
@@ -52,5 +49,5 @@ def needs_migration(job: JobView, market: Offers) -> bool:
 
 
 def task_share(slots: int, gpus: int) -> str:
-    """Rounded down: Spark runs floor(1 / share) tasks on a GPU, so 0.1667 would leave the sixth core idle."""
+    """Round down, since Spark runs floor(1 / share) tasks on a GPU, and 0.1667 would leave the sixth core idle."""
     return f"{max(1, 10_000 // math.ceil(slots / gpus)) / 10_000:g}"

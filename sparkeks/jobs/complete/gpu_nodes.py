@@ -18,7 +18,7 @@ def _at(annotation: str) -> tuple[str, ...]:
 
 @rule("gpu-choice", "No node has the GPU model or the GPU memory that the job asks for")
 def select_gpu(draft: Draft, market: Offers) -> None:
-    """Runs before the executor has its size."""
+    """Call this before the executor has its size."""
     said = [
         key for key in (GPU_MEMORY_ANNOTATION, GPU_MODEL_ANNOTATION, TASKS_PER_GPU_ANNOTATION) if draft.annotation(key)
     ]

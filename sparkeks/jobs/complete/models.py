@@ -8,11 +8,13 @@ import math
 from sparkeks import features
 from sparkeks.base import names
 from sparkeks.base.sizes import Resources, quantity_mib
+from sparkeks.jobs.complete.sizing import MEMORY_SHARE
 from sparkeks.jobs.placement.offers import Offer, Offers
 from sparkeks.spec import pods
 from sparkeks.spec.constraints import constraints
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.gpu_wishes import tasks_per_gpu
+from sparkeks.spec.pods import TASK_SHARE
 from sparkeks.spec.view import (
     ENGINE_ANNOTATION,
     GPU_MEMORY_ANNOTATION,
@@ -23,13 +25,10 @@ from sparkeks.spec.view import (
 from sparkeks.spec.volumes import mounts, volumes
 
 SHM = "/dev/shm"
-TASK_SHARE = "spark.task.resource.gpu.amount"
 _SHM_VOLUME = "spark.kubernetes.executor.volumes.emptyDir.sparkeks-shm."
 # The least for each: a worker that has loaded PyTorch and CUDA takes most of 2 GiB.
 _HEAP_MIB, _WORKER_MIB, _SHM_MIB = 1024, 2048, 1024
 _MOST_HEAP_MIB = 8192
-# As in `sizing`: a node's real memory differs a little from the estimate.
-_MEMORY_SHARE = 0.98
 
 
 def runs_own_code(job: JobView) -> bool:
@@ -38,7 +37,7 @@ def runs_own_code(job: JobView) -> bool:
 
 
 def applies(job: JobView) -> bool:
-    """A manifest that only asks for a GPU keeps the settings that it had before any of these existed."""
+    """Return whether to size the executors for a model. A manifest that only asks for a GPU is left as it is."""
     said = (ENGINE_ANNOTATION, GPU_MEMORY_ANNOTATION, GPU_MODEL_ANNOTATION, TASKS_PER_GPU_ANNOTATION)
     selected = {
         value for each in constraints(job, "executor").on(names.CLASS_LABEL, names.POOL_LABEL) for value in each.values
@@ -131,5 +130,5 @@ def _cheapest_slot(draft: Draft, market: Offers, request: Resources) -> Resource
     for tier in market.tiers(constraints(draft, "executor")):
         if best := min((offer for offer in tier if offer.room.holds(request)), key=cost, default=None):
             held = best.room.holds(request)
-            return Resources(best.room.cpu_millicores // held, int(best.room.memory_mib * _MEMORY_SHARE) // held)
+            return Resources(best.room.cpu_millicores // held, int(best.room.memory_mib * MEMORY_SHARE) // held)
     return None

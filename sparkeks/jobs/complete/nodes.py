@@ -166,7 +166,7 @@ def pin_zone(draft: Draft, market: Offers, zone: str | None, choose: bool) -> No
     merits = {name: _merit(name, needs, warm) for name in shared}
     ranked = sorted(shared, key=lambda name: (merits[name], _hash(draft.written.name, name)), reverse=True)
     usable = [name for name in ranked if merits[name][0] == len(needs)]
-    if draft.platform.dispatcher and usable and len(shared) > 1:
+    if usable and len(shared) > 1:
         _leave_to_dispatcher(draft, usable)
         return
     _forget_zones(draft)

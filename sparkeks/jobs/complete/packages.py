@@ -4,7 +4,7 @@ from sparkeks.model import image
 from sparkeks.spec import pods
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.images import fetching_image, image_of
-from sparkeks.spec.job import Packages, branch
+from sparkeks.spec.job import Packages
 from sparkeks.spec.view import FIND_LINKS_ANNOTATION, REQUIREMENTS_ANNOTATION, ROLES, Role
 
 NAME = "python-packages"
@@ -34,8 +34,7 @@ def _mount(draft: Draft, role: Role, packages: Packages) -> None:
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "volumeMounts": [dict(mount)],
     }
-    pod = branch(draft.spec, role, "template", "spec")
-    pod.setdefault("containers", [{"name": pods.container_name(role)}])
+    pod = pods.template_spec(draft, role)
     main = pods.spark_container(draft, role)
     assert main
     for holder, key, item in (

@@ -27,9 +27,6 @@ def reference(draft: Draft, keys: Keys, name: str) -> str:
     if keys[0] != "arguments":
         message = f"in a schedule, ${{sparkeks.{name}}} has a value only in `arguments`"
         draft.error(keys, "placeholder", message, "pass it to the job as an argument")
-    elif not draft.platform.run_dates:
-        message = f"this stack cannot give a scheduled run its {name}"
-        draft.error(keys, "placeholder", message, "ask an admin to upgrade the stack")
     variable = variable_for(name)
     others = [each for each in draft.spec["driver"].get("env", ()) if each["name"] != variable["name"]]
     draft.spec["driver"]["env"] = [*others, variable]
@@ -37,7 +34,7 @@ def reference(draft: Draft, keys: Keys, name: str) -> str:
 
 
 def fill(draft: Draft) -> None:
-    """Runs once the driver has its image. It also covers a schedule that was rendered before."""
+    """Call this once the driver has its image. It also covers a schedule that was rendered before."""
     variables = [variable_for(name) for name in names.RUN_MOMENTS]
     used = [variable for variable in variables if variable in draft.spec["driver"].get("env", ())]
     if not used:
@@ -54,8 +51,7 @@ def fill(draft: Draft) -> None:
         "resources": {"requests": dict(_REQUESTS)},
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
-    pod = branch(draft.spec, "driver", "template", "spec")
-    pod.setdefault("containers", [{"name": pods.container_name("driver")}])
+    pod = pods.template_spec(draft, "driver")
     pod["initContainers"] = [guard, *(each for each in pod.get("initContainers", ()) if each["name"] != GUARD)]
 
 

@@ -21,26 +21,17 @@ def fill_image(draft: Draft) -> None:
         for_gpus = any(feature.image == "gpu" for feature in features.used_by(draft)) or _needs_gpu_libraries(draft)
         chosen = (for_gpus and choose_image(images, "gpu", asked)) or choose_image(images, "cpu", asked)
         spec["image"] = chosen.reference if chosen else images.cpu
-        if (
-            not asked
-            and chosen
-            and chosen.spark_version
-            and line_of(chosen.spark_version) != line_of(images.spark_version)
-        ):
-            message = f"the job runs on Spark {chosen.spark_version}, the version of the stack's GPU image"
+        version = (chosen and chosen.spark_version) or images.spark_version
+        if not asked and line_of(version) != line_of(images.spark_version):
+            message = f"the job runs on Spark {version}, the version of the stack's GPU image"
             draft.note(("sparkVersion",), "spark-version", message)
     used = image_of(draft, "driver")
     if not asked:
         spec["sparkVersion"] = used.spark_version or images.spark_version
-    elif (
-        used.target
-        and used.spark_version
-        and asked != used.spark_version
-        and line_of(asked) == line_of(used.spark_version)
-    ):
-        spec["sparkVersion"] = used.spark_version
+    elif used.target and (exact := used.spark_version) and asked != exact and line_of(asked) == line_of(exact):
+        spec["sparkVersion"] = exact
         if asked.strip() != line_of(asked):
-            message = f"the job runs on Spark {used.spark_version}, the stack's release of Spark {line_of(asked)}"
+            message = f"the job runs on Spark {exact}, the stack's release of Spark {line_of(asked)}"
             draft.note(("sparkVersion",), "spark-version", message)
 
 
@@ -56,7 +47,7 @@ def _needs_gpu_libraries(draft: Draft) -> bool:
 
 
 def fill_class_path(draft: Draft) -> None:
-    """Runs after the features, which may drop a package or leave a connector out."""
+    """Call this after the features, which may drop a package or leave a connector out."""
     if any(dependencies.entries(draft.spec, "packages")):
         draft.default("spark.jars.ivy", IVY_FOLDER)
     replaced = [connector for connector in features.CONNECTORS if connector.is_replaced(draft)]

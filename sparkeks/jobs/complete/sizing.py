@@ -17,7 +17,7 @@ CPU_CORES = 4
 GPU_CORES = 8
 MIN_HEAP_MIB = 512
 # Some room stays free, since a node's real memory differs a little from the estimate.
-_MEMORY_SHARE = 0.98
+MEMORY_SHARE = 0.98
 _MIN_MILLICORES = 500
 _MOST_TRIED = 60
 
@@ -92,7 +92,7 @@ def _candidates(draft: Draft, tiers: list[list[Offer]], count: int) -> list[Size
     for offer in sorted(offers, key=lambda offer: offer.instance.usd_per_hour or 0, reverse=True):
         room = offer.room
         for each in range(1, min(count, room.holds(least)) + 1):
-            slot = (room.cpu_millicores // each, int(room.memory_mib * _MEMORY_SHARE) // each)
+            slot = (room.cpu_millicores // each, int(room.memory_mib * MEMORY_SHARE) // each)
             cores = max(1, round(slot[0] / 1000))
             idle_gpus = room.gpus - each * beside.gpus if beside.gpus else 0
             cost = (offer.instance.usd_per_hour or 0) / each

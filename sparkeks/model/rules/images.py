@@ -10,7 +10,7 @@ from sparkeks.model.rules import stack_and_pools_check
 from sparkeks.model.runtime import LATEST_RUNTIME, packages_for
 from sparkeks.model.stack import Stack
 
-_SDK, _SDK_VERSION = "software.amazon.awssdk", LATEST_RUNTIME.libraries["aws-sdk"]
+_SDK = "software.amazon.awssdk"
 
 
 @rule("image", "An image setting would fail the build or do nothing, or your own image's Spark version is unknown")
@@ -66,6 +66,7 @@ def _python_packages(stack: Stack, builds_gpu_image: bool) -> Iterator[Problem]:
 
 def _jars(stack: Stack) -> Iterator[Problem]:
     packages, runtimes = stack.settings.image.jars, [key.runtime for key in stack.built_images]
+    sdk_version = LATEST_RUNTIME.libraries["sdk-core"]
     seen: dict[str, str] = {}
     for index, package in enumerate(packages):
         at, (group, artifact, version) = ("image", "jars", index), package.split(":")
@@ -77,8 +78,8 @@ def _jars(stack: Stack) -> Iterator[Problem]:
             yield Problem(at, "image", f"{artifact} is not compatible with any of the stack's runtimes", fix)
         elif artifact == "iceberg-aws-bundle" or (group, artifact) == (_SDK, "bundle"):
             message = f"{artifact} conflicts with the AWS SDK that the image already provides"
-            fix = f"remove it; add any other service's client as {_SDK}:NAME:{_SDK_VERSION}"
+            fix = f"remove it; add any other service's client as {_SDK}:NAME:{sdk_version}"
             yield Problem(at, "image", message, fix)
-        elif group == _SDK and version != _SDK_VERSION:
-            message = f"the image has AWS SDK {_SDK_VERSION}, and a client of version {version} may not work with it"
-            yield Problem(at, "image", message, f"write {_SDK}:{artifact}:{_SDK_VERSION}", "warning")
+        elif group == _SDK and version != sdk_version:
+            message = f"the image has AWS SDK {sdk_version}, and a client of version {version} may not work with it"
+            yield Problem(at, "image", message, f"write {_SDK}:{artifact}:{sdk_version}", "warning")

@@ -23,7 +23,7 @@ numbers.select(F.regexp_replace(F.col("id").cast("string"), "(?<=1)2", "x")).col
 def test_the_version_table_is_what_the_jar_holds():
     with zipfile.ZipFile(rapids_jar(print)) as jar:
         shims = {shim[1] for name in jar.namelist() if (shim := re.match(r"spark(\d+)/", name))}
-    assert shims == {version.replace(".", "") for version in SHIMS[26, 8]}
+    assert shims == {version.replace(".", "") for version in SHIMS}
 
 
 def test_explain_gpu_names_what_stays_on_the_cpu_and_nothing_else(cli, tmp_path):

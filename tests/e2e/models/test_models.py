@@ -61,10 +61,10 @@ def test_a_placeholder_starts_on_a_gpu_node(stack):
     stack.start_a_gpu_placeholder()
 
 
-def test_rapids_without_its_jar_is_told_how_to_get_it(stack):
+def test_rapids_without_its_jar_is_diagnosed(stack):
     done = stack.submit(job("no-jar"), "--gpu", "--team", TEAM, check=False)
     assert done.returncode == 1
-    assert "sparkeks sandbox up --rapids" in done.stderr
+    assert "its image has no RAPIDS jar" in done.stderr
 
 
 def test_preflight_finds_a_cancelled_reservation(stack):

@@ -42,14 +42,14 @@ def upgraded():
     with deployed_by("8f106e2", "upgrade", "4.1") as dev:
         sql(dev, FILL)
         use_working_tree(dev)
-        before = sql(dev, READ.format("orders"))
+        before = sql(dev, READ.format("orders"), check=False)
         dev.up()
         yield dev, before
 
 
-def test_the_new_tools_read_the_table_before_the_upgrade_and_ask_for_it(upgraded):
+def test_the_new_tools_refuse_a_job_before_the_upgrade_and_ask_for_it(upgraded):
     _, before = upgraded
-    assert results(before) == ["100 0"]
+    assert (before.returncode, results(before)) == (1, [])
     assert "pulumi up" in before.stderr
 
 

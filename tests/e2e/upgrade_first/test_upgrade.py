@@ -38,14 +38,16 @@ def upgraded():
         assert "RESULT 499500" in orders(dev, "write")
         before = SimpleNamespace(ids=lasting_ids(dev), outputs=dev.outputs, rendered=dev.render("examples/pi.yaml"))
         use_working_tree(dev)
-        before.read_by_new_tools = orders(dev, "read")
+        before.refused = dev.submit("examples/pi.yaml", check=False)
+        before.listed = dev.sparkeks("jobs", "--json").stdout
         dev.up()
         yield dev, before
 
 
-def test_the_new_tools_run_jobs_before_the_stack_is_upgraded(upgraded):
+def test_the_new_tools_list_jobs_but_submit_none_before_the_stack_is_upgraded(upgraded):
     _, before = upgraded
-    assert "RESULT 499500" in before.read_by_new_tools
+    assert before.refused.returncode == 1 and "pulumi up" in before.refused.stderr
+    assert [job["job"] for job in json.loads(before.listed)["jobs"]] == ["write"]
 
 
 def test_the_upgrade_builds_a_new_image_and_replaces_nothing_that_lasts(upgraded):
