@@ -82,6 +82,19 @@ def test_a_schedule_runs_with_todays_date():
     assert date in (before, datetime.now(UTC).date().isoformat())
 
 
+@pytest.mark.parametrize(("zone", "offset"), [("Asia/Calcutta", "+05:30"), ("Pacific/Kiritimati", "+14:00")])
+def test_a_schedules_time_is_in_its_time_zone(zone, offset):
+    job = manifest("schedule: '@daily', arguments: ['${sparkeks.time}']")
+    job["spec"]["timeZone"] = zone
+    with local_run(job_of(job), Machine()) as run:
+        assert run.command[-1].endswith(offset)
+
+
+def test_the_executors_own_variables_reach_their_python_workers():
+    conf = conf_of(run_of("executor: {env: [{name: MODE, value: strict}]}", env={"BOTH": "1"}))
+    assert {key: value for key, value in conf.items() if "executorEnv" in key} == {"spark.executorEnv.MODE": "strict"}
+
+
 def test_a_class_that_only_emr_has_is_left_out():
     run = run_of("sparkConf: {spark.hadoop.fs.s3.impl: com.amazon.ws.emr.hadoop.fs.EmrFileSystem}")
     assert "spark.hadoop.fs.s3.impl" not in conf_of(run)

@@ -40,7 +40,7 @@ def fill(draft: Draft) -> None:
     if not used:
         return
     if draft.written.scheduled:
-        branch(draft.spec, "driver", "annotations")[names.TIME_ZONE] = _time_zone(draft.manifest["spec"])
+        branch(draft.spec, "driver", "annotations")[names.TIME_ZONE] = time_zone(draft.manifest["spec"])
     # Kubernetes gives a variable the empty text if its annotation is missing.
     tests = " && ".join(f'[ -n "${variable["name"]}" ]' for variable in used)
     guard = {
@@ -55,8 +55,8 @@ def fill(draft: Draft) -> None:
     pod["initContainers"] = [guard, *(each for each in pod.get("initContainers", ()) if each["name"] != GUARD)]
 
 
-def _time_zone(schedule: Tree) -> str:
-    """The operator's own zone, which it calls Local, is UTC."""
+def time_zone(schedule: Tree) -> str:
+    """Return the name of a schedule's time zone. The operator's own zone, which it calls Local, is UTC."""
     prefixed = re.match(r"\s*(?:CRON_)?TZ=(\S+)", schedule.get("schedule", ""))
     zone: str = prefixed[1] if prefixed else schedule.get("timeZone") or "Local"
     return "UTC" if zone == "Local" else time_zones.aliases().get(zone, zone)

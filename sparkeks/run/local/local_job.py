@@ -1,12 +1,13 @@
 """Adapts a job as `check` does, and reads from it what a driver on this machine needs."""
 
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
-from sparkeks.base import names
+from sparkeks.base import names, time_zones
 from sparkeks.base.durations import moments
-from sparkeks.base.findings import Finding, InputError
+from sparkeks.base.findings import Finding, InputError, UserError
 from sparkeks.features import ENGINES
 from sparkeks.jobs import review
 from sparkeks.jobs.complete import placeholders, run_date
@@ -16,7 +17,7 @@ from sparkeks.model.stack import Stack
 from sparkeks.spec import pods
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.job import Job, dotted
-from sparkeks.spec.view import FIELDS
+from sparkeks.spec.view import FIELDS, Role
 
 # Stands for the team's data folder, so that one local job can read what another wrote.
 DATA_FOLDER = "local-data"
@@ -48,7 +49,15 @@ def _placeholders(draft: Draft, *, has_stack: bool) -> dict[str, str]:
     known = placeholders.values(draft.platform, draft.team)
     unknown = [name for name, value in known.items() if draft.platform.bucket in value or not has_stack]
     kept = {name: f"${{sparkeks.{name}}}" for name in (*unknown, "image", "gpuImage")}
-    return kept | moments(datetime.now(UTC)) | {"data": str(Path.cwd() / DATA_FOLDER), "database": names.LOCAL_DATABASE}
+    return kept | _moments(draft) | {"data": str(Path.cwd() / DATA_FOLDER), "database": names.LOCAL_DATABASE}
+
+
+def _moments(draft: Draft) -> dict[str, str]:
+    """Return the run's date and time. Those of a schedule are in its time zone."""
+    zone = run_date.time_zone(draft.manifest["spec"]) if draft.written.scheduled else "UTC"
+    if zone not in time_zones.known_names():
+        raise UserError(f"there is no time zone {zone}", "use a name such as Europe/Berlin", code="schedule")
+    return moments(datetime.now(ZoneInfo(zone)))
 
 
 def _is_about_cluster(draft: Draft, finding: Finding) -> bool:
@@ -69,21 +78,26 @@ def settings(draft: Draft) -> dict[str, str]:
     on_gpus = [engine.plugin for engine in ENGINES.values() if engine.on_gpus]
     if plugins := [name for name in draft.listed("spark.plugins") if name not in on_gpus]:
         conf["spark.plugins"] = ",".join(plugins)
+    # Python workers inherit the driver's variables, and PySpark adds these.
+    inherited = variables(draft)
+    for name, value in variables(draft, "executor").items():
+        if inherited.get(name) != value:
+            conf[f"spark.executorEnv.{name}"] = value
     return conf
 
 
-def variables(draft: Draft) -> dict[str, str]:
-    """Return the driver's environment variables, except those whose values are in the cluster."""
+def variables(draft: Draft, role: Role = "driver") -> dict[str, str]:
+    """Return a role's environment variables, except those whose values are in the cluster."""
     found = {}
-    for name, moment in moments(datetime.now(UTC)).items():
-        if (variable := run_date.variable_for(name)) in draft.spec["driver"].get("env", ()):
+    for name, moment in _moments(draft).items():
+        if (variable := run_date.variable_for(name)) in draft.spec[role].get("env", ()):
             found[variable["name"]] = moment
-    for name, setting in pods.own_environment(draft, "driver"):
+    for name, setting in pods.own_environment(draft, role):
         written = draft.get(*setting.keys)
-        from_secret = str(setting.keys[-1]).startswith("spark.kubernetes.driver.secretKeyRef.")
+        from_secret = str(setting.keys[-1]).startswith(f"spark.kubernetes.{role}.secretKeyRef.")
         if from_secret or (isinstance(written, dict) and "value" not in written):
             continue
-        if name not in _PATHS_IN_A_POD or setting.keys[:2] == ("driver", "env"):
+        if name not in _PATHS_IN_A_POD or setting.keys[:2] == (role, "env"):
             found[name] = expanded(setting.value, found)
     return found
 
