@@ -111,6 +111,18 @@ def test_only_a_program_that_changes_its_stack_is_run_for_check(project, text, r
     assert builds_own_stack(project) is runs
 
 
+def test_check_reads_settings_that_are_of_the_programs_own_classes(project, cli):
+    program = """
+from sparkeks.model.settings import Quota, Settings, TeamSettings
+class SmallTeam(TeamSettings):
+    quota: Quota = Quota(cpu=2, memory="64Gi")
+SparkPlatform("s", SparkPlatformArgs(replace(stack, settings=Settings(teams={"small": SmallTeam()}))))
+"""
+    (project / "__main__.py").write_text(HEAD + program)
+    checked = json.loads(cli("check", "s3://code/etl.py", "--json", cwd=project).stdout)
+    assert [each["code"] for each in checked["findings"] if each["severity"] == "error"] == ["over-quota"]
+
+
 def test_plan_takes_the_region_of_an_explicit_provider(project, cli):
     provider = "opts = pulumi.ResourceOptions(providers=[aws.Provider('eu', region='eu-west-1')])\n"
     platform = "SparkPlatform('s', SparkPlatformArgs(replace(stack, region='eu-west-1'), login={}), opts)"
