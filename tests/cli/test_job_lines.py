@@ -103,6 +103,7 @@ def test_a_line_is_wrong_for_every_command(said, command, line, message):
         ("--conf spark.a=b etl.py . -- a", 0, 2),
         ("etl.py absent.yaml", 1, 1),
         ("job.yaml config.yaml", 1, 1),
+        ("etl.py config.yaml job.yaml", 1, 2),
         ("job.yaml absent etl.py", 1, 2),
         (". absent", 1, 1),
     ],

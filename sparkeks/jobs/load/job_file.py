@@ -101,7 +101,9 @@ def load_path(path: str | Path, options: JobOptions = _NO_FLAGS) -> Iterator[Loa
 def are_further_jobs(first: str, words: Sequence[str]) -> bool:
     """Return whether the words that follow a job's file name more jobs, and are not that job's arguments."""
     if first.lower().endswith(main_file.SUFFIXES):
-        return all(map(_names_a_job, words))
+        # A shell's pattern, or a list of changed files, may also hold files that are not jobs.
+        others = [word for word in words if not _names_a_job(word)]
+        return len(others) < len(words) and all(map(os.path.isfile, others))
     # A manifest has its arguments in it, so one file among the words is enough.
     return Path(first).is_dir() or any(_names_a_job(word) or os.path.exists(word) for word in words)  # noqa: PTH110
 
