@@ -188,7 +188,7 @@ class Client:
         loaded, stack = workflow.load(file, replace(flags, master=None)), None
         # A local run needs no valid stack file.
         with suppress(UserError):
-            stack = open_stack(find_project() or shipped(), self.target.stack)
+            stack = open_stack(project, self.target.stack) if (project := find_project()) else None
         results = []
         for job in loaded.jobs:
             if has_errors(job.findings):

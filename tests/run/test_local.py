@@ -151,3 +151,5 @@ def test_it_needs_no_project_and_ignores_the_flags_of_the_queue(project, tmp_pat
     assert Client().run_locally("etl.py", args=["${sparkeks.data}"], priority="high")
     assert (tmp_path / "ran").read_text().split()[-1] == f"{tmp_path}{os.sep}local-data"
     assert "--priority" in caplog.text
+    with pytest.raises(UserError, match="has no value on this machine"):
+        Client().run_locally("etl.py", args=["${sparkeks.region}"])
