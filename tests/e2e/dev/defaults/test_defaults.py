@@ -15,7 +15,9 @@ def script(dev, name, text):
 
 
 def test_a_saved_table_reads_back_on_every_run_and_without_our_plugin(dev):
-    for flags in ((), ("--conf", "spark.plugins.defaultList=")):
+    # A job that uses Glue always gets the plugin.
+    without_plugin = ("--conf", "spark.sql.catalogImplementation=in-memory", "--conf", "spark.plugins.defaultList=")
+    for flags in ((), (), without_plugin):
         assert result(dev.submit(SCRIPTS / "save_as_table.py", *SMALL, *flags)) == "3"
 
 
@@ -52,6 +54,8 @@ def test_every_kind_of_writer_is_stopped_on_a_pods_own_disk(dev):
     assert found == dict.fromkeys(("rdd", "csv", "delta", "iceberg"), True)
 
 
+# These pass through the operator's own spark-submit, and the real operator has Spark 4.0.
+@pytest.mark.runtimes("4.0")
 def test_arguments_and_modules_arrive_as_they_were_given(dev):
     typed = ["pa$$word", "$(HOSTNAME)", "$(SPARK_USER)$$$", "", "two words", "'a' \"b\"", "\\n\n", "--conf", "é;`x`*"]
     for name in ("a", "b", "c", "d"):

@@ -49,6 +49,8 @@ def test_a_project_with_a_native_and_a_pure_package(dev, ana, index):
     assert ours["runs"] >= 2 and ours["usd"] > 0
 
 
+# The operator looks these files up with its own spark-submit, and the real operator has Spark 4.0.
+@pytest.mark.runtimes("4.0")
 def test_a_line_for_spark_submit_with_a_second_jar_a_file_an_archive_and_a_secret(dev, ana):
     folder, jars = ana.folder, Instance.current().packages("spark-4.1") / "pyspark/jars/*"
     subprocess.run(["javac", "-proc:none", "-cp", jars, "-d", folder, SCRIPTS / "Lookup.java"], check=True)
