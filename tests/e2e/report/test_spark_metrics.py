@@ -5,17 +5,16 @@ import os
 import sys
 import time
 from contextlib import suppress
-from pathlib import Path
 from urllib.parse import urlencode
 from urllib.request import urlopen
 
-import pytest
 import yaml
 
 from sparkeks.model.kubernetes.dashboards import dashboards
 from sparkeks.model.kubernetes.monitors import pod_monitors
 from sparkeks.model.kubernetes.spark_metrics import SPARK_CONF
-from tests.model.kubernetes.support import dashboard_queries, free_port, program, running
+from tests.model.kubernetes.promtool import PROMETHEUS
+from tests.model.kubernetes.support import dashboard_queries, free_port, running
 
 JOB = """
 import json, sys, time
@@ -54,8 +53,8 @@ def answers(port, query):
     return []
 
 
-def test_every_spark_panel_shows_a_running_job(stacks, tmp_path):
-    prometheus, spark_home = program("prometheus"), Path(pytest.importorskip("pyspark").__file__).parent
+def test_every_spark_panel_shows_a_running_job(stacks, spark_home, tmp_path):
+    prometheus = PROMETHEUS.install(print) / "usr/bin/prometheus"
     ui, api = free_port(), free_port()
     (tmp_path / "prometheus.yaml").write_text(
         yaml.safe_dump(scrape_config(pod_monitors(stacks["dev"])["spark-jobs"], ui))

@@ -6,7 +6,7 @@ from functools import partial
 from sparkeks.sandbox import tools
 from sparkeks.toolchain.tool import Tool
 
+PROMETHEUS = Tool("promtool", "Prometheus and promtool", "prometheus", partial(tools.unpack_debian, ("prometheus",)))
+
 if __name__ == "__main__":
-    tool = Tool("promtool", "promtool", "prometheus", partial(tools.unpack_debian, ("prometheus",)))
-    tool.install(partial(print, file=sys.stderr))
-    print(tool.folder / "usr/bin")
+    print(PROMETHEUS.install(partial(print, file=sys.stderr)) / "usr/bin")
