@@ -1,4 +1,4 @@
-"""The weight of the jars in the CPU image. Needs Maven.
+"""The weight of the jars in the CPU image.
 
     python -m benchmarks.jars
 

@@ -1,4 +1,4 @@
-"""Our settings, or Comet too, against stock Spark, on queries derived from TPC-DS. Needs Linux, Java and Maven.
+"""Our settings, or Comet too, against stock Spark, on queries derived from TPC-DS. Needs Linux.
 
 python -m benchmarks.queries [--scale 1] [--passes 1] [--engine comet] [--queries all]
 """

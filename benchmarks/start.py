@@ -3,7 +3,7 @@
     python -m benchmarks.start [--rounds 5]
 
 Each side deploys `dev` with its own code, in a sandbox of its own. They take turns, after a first round that starts the
-nodes.
+nodes. The first release's sandbox needs Java, Maven, Go and micromamba on PATH.
 """
 
 import argparse
@@ -27,6 +27,8 @@ ROOT = Path(__file__).resolve().parents[1]
 RELEASE = "a0715fa"
 JOB = Path(__file__).resolve().with_name("first_task.py")
 SMALL = ("--executors", "1", "--cores", "1", "--memory", "1g")
+# The job runs on 4.1. The operator submits it with 4.0, as the real one and that of the release's sandbox do.
+SPARKS = ("--spark", "4.1", "--spark", "4.0")
 POINTS = ("driver created", "driver Running", "script", "executor created", "executor Running", "session", "first task")
 _POD = r'jsonpath={.metadata.labels.spark-role} {.status.phase}{"\n"}'
 
@@ -35,6 +37,7 @@ _POD = r'jsonpath={.metadata.labels.spark-role} {.status.phase}{"\n"}'
 class Side:
     name: str
     tree: Path
+    up_flags: tuple[str, ...] = ()
 
     def sandbox(self, action: str, *arguments: str | Path) -> list[str | Path]:
         program = ["env", "-C", str(self.tree), f"PYTHONPATH={self.tree}", sys.executable, "-m", "sparkeks"]
@@ -47,7 +50,7 @@ class Side:
 @contextmanager
 def deployed(side: Side) -> Iterator[Side]:
     try:
-        subprocess.run(side.sandbox("up"), check=True, stdout=sys.stderr)
+        subprocess.run(side.sandbox("up", *side.up_flags), check=True, stdout=sys.stderr)
         side.inside("pulumi", "up", *PULUMI_OPTIONS)
         yield side
     finally:
@@ -87,7 +90,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         released = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", scratch], input=released, check=True)
-        with deployed(Side("release", Path(scratch))) as release, deployed(Side("now", ROOT)) as current:
+        with deployed(Side("release", Path(scratch))) as release, deployed(Side("now", ROOT, SPARKS)) as current:
             _, *turns = ((one_job(release), one_job(current)) for _ in range(1 + rounds))
     before, now = map(medians, zip(*turns, strict=True))
     print(f"{'Seconds to':18}{'release':>8}{'now':>8}")
