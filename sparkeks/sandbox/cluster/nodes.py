@@ -135,9 +135,8 @@ class Nodes:
                 self._last_used[name] = time.monotonic()
             spare = time.monotonic() - self._last_used[name] > EMPTY_FOR_S
             if size := sizes.get(labels.get(GROUP_LABEL)):
-                spare = (
-                    spare and size["desiredSize"] > size["minSize"] and self._cluster.has_release("cluster-autoscaler")
-                )
+                can_shrink = size["desiredSize"] > size["minSize"]
+                spare = spare and can_shrink and self._cluster.has_release("cluster-autoscaler")
                 if spare:
                     self._resize(labels[GROUP_LABEL], size, -1)
             elif labels.get(POOL_LABEL) not in pool_names:
@@ -211,11 +210,8 @@ class Nodes:
         else:
             cause = "max node group size reached" if over_limit else "node(s) didn't match Pod's node affinity/selector"
             cause = "in backoff after failed scale-up" if sold_out else cause
-            source, reason, message = (
-                "cluster-autoscaler",
-                "NotTriggerScaleUp",
-                f"pod didn't trigger scale-up: 1 {cause}",
-            )
+            source, reason = "cluster-autoscaler", "NotTriggerScaleUp"
+            message = f"pod didn't trigger scale-up: 1 {cause}"
         event = {
             "metadata": {"generateName": f"{metadata['name']}."},
             "involvedObject": {"kind": "Pod", **{key: metadata[key] for key in ("name", "namespace", "uid")}},

@@ -66,15 +66,3 @@ def _tags(catalog: Catalog, request: Json) -> dict[str, str]:
     if not is_database:
         raise entity_not_found(f"Resource {request['ResourceArn']}")
     return catalog.database(name).tags
-
-
-OPERATIONS = {
-    "CreateDatabase": create_database,
-    "GetDatabase": get_database,
-    "GetDatabases": get_databases,
-    "UpdateDatabase": update_database,
-    "DeleteDatabase": delete_database,
-    "GetTags": get_tags,
-    "TagResource": tag_resource,
-    "UntagResource": untag_resource,
-}

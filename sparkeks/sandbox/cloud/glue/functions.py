@@ -10,7 +10,7 @@ from sparkeks.sandbox.cloud.glue.store import Catalog, Database
 PAGE_SIZE = 100
 
 
-def create_function(catalog: Catalog, request: Json) -> Json:
+def create_user_defined_function(catalog: Catalog, request: Json) -> Json:
     database = catalog.database(request["DatabaseName"])
     entry = _entry(database, request["FunctionInput"], created=int(time.time()))
     if entry["FunctionName"] in database.functions:
@@ -19,11 +19,11 @@ def create_function(catalog: Catalog, request: Json) -> Json:
     return {}
 
 
-def get_function(catalog: Catalog, request: Json) -> Json:
+def get_user_defined_function(catalog: Catalog, request: Json) -> Json:
     return {"UserDefinedFunction": _find(catalog.database(request["DatabaseName"]), request["FunctionName"])}
 
 
-def get_functions(catalog: Catalog, request: Json) -> Json:
+def get_user_defined_functions(catalog: Catalog, request: Json) -> Json:
     """List a database's functions, or those of all databases if the request names none."""
     pattern = name_pattern(request["Pattern"])
     named = request.get("DatabaseName")
@@ -37,7 +37,7 @@ def get_functions(catalog: Catalog, request: Json) -> Json:
     return page(request, "UserDefinedFunctions", entries, PAGE_SIZE, wanted)
 
 
-def update_function(catalog: Catalog, request: Json) -> Json:
+def update_user_defined_function(catalog: Catalog, request: Json) -> Json:
     database = catalog.database(request["DatabaseName"])
     old = _find(database, request["FunctionName"])
     new = _entry(database, request["FunctionInput"], created=old["CreateTime"])
@@ -48,7 +48,7 @@ def update_function(catalog: Catalog, request: Json) -> Json:
     return {}
 
 
-def delete_function(catalog: Catalog, request: Json) -> Json:
+def delete_user_defined_function(catalog: Catalog, request: Json) -> Json:
     database = catalog.database(request["DatabaseName"])
     del database.functions[_find(database, request["FunctionName"])["FunctionName"]]
     return {}
@@ -70,12 +70,3 @@ def _entry(database: Database, given: Json, created: int) -> Json:
         "CatalogId": database.entry["CatalogId"],
         "CreateTime": created,
     }
-
-
-OPERATIONS = {
-    "CreateUserDefinedFunction": create_function,
-    "GetUserDefinedFunction": get_function,
-    "GetUserDefinedFunctions": get_functions,
-    "UpdateUserDefinedFunction": update_function,
-    "DeleteUserDefinedFunction": delete_function,
-}

@@ -25,13 +25,13 @@ _JSON_TYPES: dict[str, Any] = {
 
 
 def check(operation: str, request: Json) -> None:
-    if found := list(_violations(_model().operation_model(operation).input_shape, request, "")):
+    if found := list(_violations(model().operation_model(operation).input_shape, request, "")):
         count = "1 validation error" if len(found) == 1 else f"{len(found)} validation errors"
         raise AwsError("ValidationException", f"{count} detected: {'; '.join(found)}")
 
 
 @cache
-def _model() -> Any:
+def model() -> Any:
     return botocore.session.get_session().get_service_model("glue")
 
 

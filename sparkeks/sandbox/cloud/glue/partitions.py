@@ -146,16 +146,3 @@ def _without_columns(entry: Json) -> Json:
     if "StorageDescriptor" not in entry:
         return entry
     return entry | {"StorageDescriptor": {k: v for k, v in entry["StorageDescriptor"].items() if k != "Columns"}}
-
-
-OPERATIONS = {
-    "CreatePartition": create_partition,
-    "BatchCreatePartition": batch_create_partition,
-    "GetPartition": get_partition,
-    "GetPartitions": get_partitions,
-    "BatchGetPartition": batch_get_partition,
-    "UpdatePartition": update_partition,
-    "BatchUpdatePartition": batch_update_partition,
-    "DeletePartition": delete_partition,
-    "BatchDeletePartition": batch_delete_partition,
-}

@@ -5,6 +5,7 @@ import threading
 import uuid
 from collections.abc import Callable
 
+from botocore import xform_name
 from werkzeug.wrappers import Request, Response
 
 from sparkeks.sandbox.cloud.api import AwsError, Json
@@ -13,7 +14,8 @@ from sparkeks.sandbox.cloud.glue.store import Catalog, Database
 from sparkeks.sandbox.instance import ACCOUNT
 
 _TARGET = "AWSGlue."
-_OPERATIONS = databases.OPERATIONS | tables.OPERATIONS | partitions.OPERATIONS | functions.OPERATIONS
+# An operation is answered by the function that has the name of its method in boto3, such as `get_table`.
+_FUNCTIONS = vars(databases) | vars(tables) | vars(partitions) | vars(functions)
 
 
 class Glue:
@@ -25,13 +27,13 @@ class Glue:
 
     def answer(self, region: str, operation: str, request: Json, shows: Callable[[str], bool] = lambda _: True) -> Json:
         """Return the reply, or raise an `AwsError`. `shows` is as in `Catalog`."""
-        if operation not in _OPERATIONS:
+        if operation not in limits.model().operation_names or not (function := _FUNCTIONS.get(xform_name(operation))):
             raise AwsError("UnknownOperationException", f"The emulator does not implement Glue's {operation}.")
         limits.check(operation, request)
         if request.get("CatalogId", ACCOUNT) != ACCOUNT:
             raise AwsError("AccessDeniedException", f"The emulator has only the catalog of the account {ACCOUNT}.")
         with self._lock:
-            return _OPERATIONS[operation](Catalog(ACCOUNT, self._regions.setdefault(region, {}), shows), request)
+            return dict(function(Catalog(ACCOUNT, self._regions.setdefault(region, {}), shows), request))
 
 
 def operation_of(request: Request) -> str | None:

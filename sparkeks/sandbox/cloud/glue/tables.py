@@ -115,16 +115,3 @@ def _entry(catalog: Catalog, request: Json) -> Json:
         "UpdateTime": int(time.time()),
         "IsRegisteredWithLakeFormation": False,
     }
-
-
-OPERATIONS = {
-    "CreateTable": create_table,
-    "GetTable": get_table,
-    "GetTables": get_tables,
-    "UpdateTable": update_table,
-    "DeleteTable": delete_table,
-    "BatchDeleteTable": batch_delete_table,
-    "GetTableVersion": get_table_version,
-    "GetTableVersions": get_table_versions,
-    "GetPartitionIndexes": get_partition_indexes,
-}
