@@ -44,9 +44,8 @@ def used_by(job: JobView) -> list[Feature]:
 
 def gpu_engine(job: JobView) -> Engine | None:
     """Return the engine that runs the job's queries on GPUs, if it has one."""
-    return next(
-        (engine for engine in ENGINES.values() if engine.on_gpus and engine.plugin in job.listed("spark.plugins")), None
-    )
+    plugins = job.listed("spark.plugins")
+    return next((engine for engine in ENGINES.values() if engine.on_gpus and engine.plugin in plugins), None)
 
 
 def jars(runtime: Runtime, image: str) -> list[Jar]:

@@ -1,24 +1,15 @@
 """A library in a folder of its own in the image, which a job can replace with another version."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from sparkeks.model import image
 from sparkeks.model.runtime import Jar, Runtime, line_of
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.images import artifacts, image_of
-from sparkeks.spec.job import Keys, branch
-from sparkeks.spec.view import OWN_CONNECTORS_ANNOTATION, ROLES, JobView
-
-
-class Artifact(NamedTuple):
-    """A package or a jar that a job adds."""
-
-    name: str
-    keys: Keys
-    version: str
+from sparkeks.spec.job import branch
+from sparkeks.spec.view import OWN_CONNECTORS_ANNOTATION, ROLES, JobView, Setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,11 +33,11 @@ class Connector:
     def owns(self, artifact: str) -> bool:
         return bool(re.fullmatch(self.pattern, artifact))
 
-    def own_artifacts(self, job: JobView) -> Iterator[Artifact]:
-        return (Artifact(name, *found) for name, found in artifacts(job).items() if self.owns(name))
+    def own_artifacts(self, job: JobView) -> dict[str, Setting]:
+        return {name: version for name, version in artifacts(job).items() if self.owns(name)}
 
     def is_replaced(self, job: JobView) -> bool:
-        return any(self.own_artifacts(job)) or self.name in job.annotation_words(OWN_CONNECTORS_ANNOTATION)
+        return bool(self.own_artifacts(job)) or self.name in job.annotation_words(OWN_CONNECTORS_ANNOTATION)
 
     def in_image(self, job: JobView) -> bool:
         return self.name in in_both_images(job)
@@ -54,11 +45,11 @@ class Connector:
     def version(self, job: JobView) -> str | None:
         """Return the version that the job will run, if that is known."""
         if self.is_replaced(job):
-            return next((each.version for each in self.own_artifacts(job)), None)
+            return next((version.value for version in self.own_artifacts(job).values()), None)
         return next((version for name, version in in_both_images(job).items() if self.is_in(name)), None)
 
     def is_in(self, folder: str) -> bool:
-        """The folder of an admin's package has the name of its artifact."""
+        """Return whether that folder holds the connector. The folder of an admin's package has its artifact's name."""
         return folder == self.name or self.owns(folder)
 
 

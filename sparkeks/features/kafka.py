@@ -44,8 +44,8 @@ def _follow_kafka(draft: Draft) -> None:
 @check
 def _client_alone(job: JobView) -> None:
     if CONNECTOR.in_image(job) and not CONNECTOR.is_replaced(job) and (own := artifacts(job).get("kafka-clients")):
-        message = f"kafka-clients {own[1]} is not used, since the image's Kafka connector has a client of its own"
-        job.warn(own[0], "jar-version", message, "remove it, or add spark-sql-kafka-0-10 too")
+        message = f"kafka-clients {own.value} is not used, since the image's Kafka connector has a client of its own"
+        job.warn(own.keys, "jar-version", message, "remove it, or add spark-sql-kafka-0-10 too")
 
 
 # fmt: off

@@ -122,18 +122,13 @@ class Catalogue:
         if regions := {region: asdict(prices) for region, prices in self.regions.items()}:
             lines += f'"regions": {json.dumps(regions, indent=0, sort_keys=True)},\n'
         listed = ([getattr(i, column) for column in columns] for family in self.families.values() for i in family)
-        return (
-            "{\n"
-            + lines
-            + '"rows": [\n'
-            + ",\n".join(json.dumps(row, separators=(",", ":")) for row in listed)
-            + "\n]}\n"
-        )
+        rows = ",\n".join(json.dumps(row, separators=(",", ":")) for row in listed)
+        return f'{{\n{lines}"rows": [\n{rows}\n]}}\n'
 
 
 @rule("catalogue", "The project's instance catalogue is damaged")
 def load_catalogue(project: Path | None = None) -> Catalogue:
-    """The project's own catalogue where it has one, else the shipped one."""
+    """Return the project's own catalogue if it has one, and otherwise the shipped one."""
     path = project / FILE_NAME if project and (project / FILE_NAME).exists() else SHIPPED
     try:
         data = json.loads(path.read_text(encoding="utf-8-sig"))

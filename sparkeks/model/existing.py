@@ -1,18 +1,12 @@
 """The keys of `cluster.existing`: a cluster that sparkeks did not create, and what it already has."""
 
-import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from sparkeks.model.arns import RoleArn
-from sparkeks.model.fields import Model, matching
+from sparkeks.model.fields import Model, matching, without_prefix
 from sparkeks.model.pools import LabelKey, LabelValue
-
-
-def _without_arn(value: Any) -> Any:
-    """`aws eks update-kubeconfig` names a context by the cluster's ARN."""
-    return re.sub(r"^arn:[^/]*:cluster/", "", value) if isinstance(value, str) else value
 
 
 def _switch(value: Any) -> Any:
@@ -47,7 +41,8 @@ class ExistingCluster(Model):
         matching(
             r"[0-9A-Za-z][\w-]{0,99}", "an EKS cluster's name", "use the name that `aws eks list-clusters` prints"
         ),
-        BeforeValidator(_without_arn),
+        # `aws eks update-kubeconfig` names a context by the cluster's ARN.
+        without_prefix("arn:[^/]*:cluster/"),
     ]
     """The cluster's name in EKS."""
     node_selector: dict[LabelKey, LabelValue] = Field(default_factory=dict)

@@ -86,6 +86,11 @@ def matching(pattern: str, what: str, fix: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def without_prefix(pattern: str) -> BeforeValidator:
+    """Return a validator that removes what other tools print before a value."""
+    return BeforeValidator(lambda value: re.sub(f"^{pattern}", "", value) if isinstance(value, str) else value)
+
+
 def _cidr(value: str) -> str:
     try:
         network = ipaddress.IPv4Network(value, strict=False)

@@ -42,8 +42,7 @@ def class_size(stack: Stack, node_class: str, key: str) -> int:
 
 
 def shares(stack: Stack) -> dict[str, dict[str, Resources]]:
-    """Return the shares by team and class. A class that is too small for all the guarantees is divided
-    in their proportion."""
+    """Return the shares by team and class. A class too small for all guarantees is divided in their proportion."""
     fractions: dict[str, dict[str, float]] = {team: {} for team in stack.settings.teams}
     for key, classes in CLASSES.items():
         asked = {name: getattr(team.guaranteed, key) for name, team in stack.settings.teams.items()}
@@ -56,15 +55,11 @@ def shares(stack: Stack) -> dict[str, dict[str, Resources]]:
         for team, own in fractions.items()
     }
     # A driver is a small part of a job, so at most half of the drivers' pools is guaranteed.
-    for team, own in fractions.items():
-        if own:
-            part = _part(_capacity(stack, "driver"), max(own.values()) / 2 / max(1, _sum_of_largest(fractions)))
-            found[team]["driver"] = max(part, _LEAST_FOR_DRIVERS, key=lambda share: share.cpu_millicores)
+    largest = {team: max(own.values()) for team, own in fractions.items() if own}
+    for team, fraction in largest.items():
+        part = _part(_capacity(stack, "driver"), fraction / 2 / max(1, sum(largest.values())))
+        found[team]["driver"] = max(part, _LEAST_FOR_DRIVERS, key=lambda share: share.cpu_millicores)
     return found
-
-
-def _sum_of_largest(fractions: dict[str, dict[str, float]]) -> float:
-    return sum(max(own.values(), default=0) for own in fractions.values())
 
 
 def _part(whole: Resources, fraction: float) -> Resources:

@@ -39,7 +39,7 @@ def python_version(cuda_base: str | None) -> str:
 
 
 def requirements(runtime: Runtime, added: Iterable[str] = ()) -> list[str]:
-    """A later list's package replaces an earlier one's, which the installer would call a conflict."""
+    """Return an image's requirements. A later list's package replaces an earlier one's, to avoid a conflict."""
     lines = [line for line in REQUIREMENTS.read_text(encoding="utf-8").splitlines() if _package(line)]
     for later in (runtime.python_packages, sorted(added)):
         lines = [*without(lines, later), *later]

@@ -20,7 +20,7 @@ from sparkeks.model.pools import MIG_PROFILES, Capacity, NodeClass
 from sparkeks.model.settings import Autoscaler
 
 VERSION = 1
-_GROUP_CAPACITY = {"spot": "SPOT", "on-demand": "ON_DEMAND"}
+GROUP_CAPACITIES = {"spot": "SPOT", "on-demand": "ON_DEMAND"}
 
 
 class _Stored(BaseModel):
@@ -148,7 +148,7 @@ class Pool(_Stored):
             "kubernetes.io/os": "linux",
         }
         if autoscaler == "cluster-autoscaler":
-            return labels | {"eks.amazonaws.com/capacityType": _GROUP_CAPACITY[capacity]}
+            return labels | {"eks.amazonaws.com/capacityType": GROUP_CAPACITIES[capacity]}
         facts = {
             "category": instance.category,
             "family": instance.family,

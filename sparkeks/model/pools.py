@@ -12,17 +12,18 @@ from sparkeks.model.mime import checked_user_data
 NodeClass = Literal["driver", "memory", "compute", "gpu", "mig", "shared-gpu"]
 Capacity = Literal["spot", "on-demand", "reserved"]
 
-_LABEL_NAME = r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
+LABEL_NAME = r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
 LabelKey = Annotated[
     str,
     matching(
-        rf"([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?{_LABEL_NAME}", "a Kubernetes label key", "write it like example.com/tier"
+        rf"([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?{LABEL_NAME}", "a Kubernetes label key", "write it like example.com/tier"
     ),
 ]
 LabelValue = Annotated[
     Text,
-    matching(f"({_LABEL_NAME})?", "a Kubernetes label value", "use up to 63 letters, digits, `-`, `_` and `.`"),
+    matching(f"({LABEL_NAME})?", "a Kubernetes label value", "use up to 63 letters, digits, `-`, `_` and `.`"),
 ]
+AmiId = Annotated[str, matching(r"ami-[0-9a-f]{8,17}", "an AMI ID", "write it like ami-0123456789abcdef0")]
 UserData = Annotated[str, AfterValidator(checked_user_data)]
 
 # Slices of each profile on one GPU. Source: NVIDIA/mig-parted, config-default.yaml, 2026-08-21.
@@ -133,9 +134,7 @@ class PoolSpec(Model):
     user_data: UserData | None = None
     """A shell script, a `#cloud-config`, a nodeadm `NodeConfig` or a MIME archive of these. It is placed before the
     user data that sparkeks adds."""
-    ami: Annotated[str, matching(r"ami-[0-9a-f]{8,17}", "an AMI ID", "write it like ami-0123456789abcdef0")] | None = (
-        None
-    )
+    ami: AmiId | None = None
     """Your own AMI, based on the EKS AL2023 AMI, to use instead of `cluster.amiRelease`."""
 
 

@@ -22,6 +22,7 @@ from sparkeks.model.fields import (
     invalid,
     matching,
     unquoted,
+    without_prefix,
 )
 from sparkeks.model.image_python import PipRequirement
 from sparkeks.model.pools import UserData
@@ -57,11 +58,6 @@ def _runtime(value: str) -> str:
     return line
 
 
-def _without_alias(value: Any) -> Any:
-    """Also accept Karpenter's spelling, such as `al2023@v20260714`."""
-    return value.removeprefix("al2023@") if isinstance(value, str) else value
-
-
 def _two_subnets(subnets: tuple[str, ...]) -> tuple[str, ...]:
     if len(set(subnets)) < 2 and not is_deferred(subnets):
         raise invalid("EKS needs subnets in two zones", "list at least 2 different subnets")
@@ -86,16 +82,6 @@ def _prefix(prefix: str) -> str:
             f"`{prefix}` is not a key prefix", "write it like raw/trips, without wildcards or a leading slash"
         )
     return prefix
-
-
-def _hosted_zone(value: Any) -> Any:
-    """The AWS CLI prints an id as `/hostedzone/Z...`."""
-    return value.removeprefix("/hostedzone/") if isinstance(value, str) else value
-
-
-def _service(value: Any) -> Any:
-    """The console shows a service as `com.amazonaws.us-west-2.sts`."""
-    return re.sub(r"^(cn\.)?com\.amazonaws\.[a-z0-9-]+\.", "", value) if isinstance(value, str) else value
 
 
 def _switch_or_overrides(value: Any) -> Any:
@@ -132,7 +118,7 @@ class NetworkSettings(Model):
         Annotated[
             str,
             matching(r"[a-z0-9.-]+", "an AWS service's short name", "write it like ecr.dkr"),
-            BeforeValidator(_service),
+            without_prefix(r"(cn\.)?com\.amazonaws\.[a-z0-9-]+\."),  # as the console shows it
         ],
         ...,
     ] = ()
@@ -168,7 +154,7 @@ class ClusterSettings(Model):
     ami_release: Annotated[
         str,
         matching(r"v20\d{6}|latest", "a release of the EKS AMI", f"write it like {pins.AMI_RELEASE}"),
-        BeforeValidator(_without_alias),
+        without_prefix("al2023@"),  # as Karpenter spells it
     ] = pins.AMI_RELEASE
     """The release of the EKS AL2023 AMI, for every node."""
     public_access: bool = True
@@ -348,7 +334,7 @@ class IngressSettings(Model):
         Annotated[
             str,
             matching(r"Z[A-Z0-9]{1,31}", "a hosted zone ID", "write it like Z0123456789ABCDEFGHIJ"),
-            BeforeValidator(_hosted_zone),
+            without_prefix("/hostedzone/"),  # as the AWS CLI prints it
         ]
         | None
     ) = None

@@ -72,14 +72,10 @@ def toleration_for(taint: NodeTaint) -> Tree:
 
 def selector_entries(job: JobView, role: Role) -> Iterator[tuple[str, Setting]]:
     """Yield the node selector, from every place that gives it; later ones win."""
-
-    def section(*keys: str) -> Iterator[tuple[str, Setting]]:
-        return ((key, Setting((*keys, key), value)) for key, value in list((job.get(*keys) or {}).items()))
-
-    yield from section(role, "template", "spec", "nodeSelector")
+    yield from job.entries(role, "template", "spec", "nodeSelector")
     yield from job.prefixed("spark.kubernetes.node.selector.")
     yield from job.prefixed(f"spark.kubernetes.{role}.node.selector.")
-    yield from section(role, "nodeSelector")
+    yield from job.entries(role, "nodeSelector")
 
 
 def node_selector(job: JobView, role: Role) -> dict[str, Setting]:
@@ -87,7 +83,7 @@ def node_selector(job: JobView, role: Role) -> dict[str, Setting]:
 
 
 def affinity_keys(job: JobView, role: Role) -> tuple[str, ...]:
-    """The webhook replaces the template's whole affinity with the role's."""
+    """Return where the affinity that counts is. The webhook replaces the template's whole affinity with the role's."""
     in_template = (role, "template", "spec", "affinity")
     return in_template if job.get(role, "affinity") is None and job.get(*in_template) else (role, "affinity")
 

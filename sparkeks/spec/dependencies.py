@@ -73,7 +73,7 @@ def without_credentials(text: str) -> str:
 
 
 def parse(kind: str, keys: Keys, written: str, directory: Path) -> Dependency:
-    """A relative path starts at `directory`. A main file has no alias, so its name may hold a `#`."""
+    """Parse an entry. A relative path starts at `directory`. A main file has no alias, so its name may hold a `#`."""
     aliased = _ALIASED.fullmatch(written) if kind != MAIN else None
     location, alias = aliased.groups() if aliased else (written, "")
     if prefixed := _SCHEME.match(location):
@@ -135,7 +135,8 @@ def drop(spec: Tree, moved: dict[Keys, Keys], unwanted: Callable[[str], bool]) -
     for keys in {entry.keys[:2] for entry in dropped}:
         holder = spec[str(keys[0])]
         if isinstance(given := holder.pop(keys[1]), str):
-            holder |= {keys[1]: rest(given)} if rest(given) else {}
+            if rest(given):
+                holder[keys[1]] = rest(given)
         elif kept := [(index, rest(text)) for index, text in enumerate(given) if rest(text)]:
             holder[keys[1]] = [text for _, text in kept]
             moved |= {(*keys, now): (*keys, was) for now, (was, _) in enumerate(kept)}

@@ -1,5 +1,6 @@
 """A job on its way through completion."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from sparkeks.base.findings import Finding
@@ -35,6 +36,10 @@ class Draft(JobView):
     def default(self, key: str, value: str) -> None:
         if self.setting(key) is None:
             self.conf[key] = value
+
+    def defaults(self, settings: Mapping[str, str]) -> None:
+        for key, value in settings.items():
+            self.default(key, value)
 
     def view(self, uploads: bool | None) -> JobView:
         """Return a read-only copy of the job as it is now, for the checks."""

@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 from sparkeks.model.platform import BuiltImage, Images
 from sparkeks.model.runtime import Runtime, is_stock_image, line_of, spark_in_name
 from sparkeks.spec import dependencies
-from sparkeks.spec.job import Keys, dig
+from sparkeks.spec.job import Keys
 from sparkeks.spec.view import HADOOP_ANNOTATION, PYTHON_ANNOTATION, ROLES, JobView, Role, Setting
 
 _CLASS_PATHS = [("sparkConf", f"spark.{role}.extraClassPath") for role in ROLES]
@@ -54,10 +54,8 @@ def _describe(keys: Keys, reference: str, stack: Images) -> Image:
     architectures = {"cpu": stack.cpu_architectures, "gpu": stack.gpu_architectures}
     for each in stack.built:
         if reference == each.reference:
-            target = each.target
-            return image(
-                target=target, architectures=architectures[target], spark_version=each.spark_version, built=each
-            )
+            image = partial(image, built=each, spark_version=each.spark_version)
+            return image(target=each.target, architectures=architectures[each.target])
     tag = reference.partition("@")[0].rpartition("/")[2].partition(":")[2]
     stock = is_stock_image(reference) and all(map(_STOCK_TAG_WORD.fullmatch, tag.split("-")))
     image = partial(image, stock=stock, spark_version=spark_in_name(reference))
@@ -114,19 +112,14 @@ def has_our_classes(job: JobView) -> bool:
     return all(image_of(job, role).ours for role in ROLES)
 
 
-def artifacts(job: JobView) -> dict[str, tuple[Keys, str]]:
-    return artifacts_in(job.spec)
-
-
-def artifacts_in(spec: Mapping[str, Any]) -> dict[str, tuple[Keys, str]]:
-    """Return the Maven artifacts that the job adds, as packages or as jars, with their versions."""
+def artifacts(job: JobView) -> dict[str, Setting]:
+    """Return the version of each Maven artifact that the job adds, as a package or as a jar."""
     found = {}
-    for package in dependencies.entries(spec, "packages"):
+    for package in dependencies.entries(job.spec, "packages"):
         if len(coordinates := package.value.split(":")) >= 3:
-            found[coordinates[1]] = (package.keys, coordinates[2])
-    class_paths = [Setting(keys, text) for keys in _CLASS_PATHS if (text := dig(spec, *keys))]
-    for jars in (*dependencies.entries(spec, "jars"), *class_paths):
+            found[coordinates[1]] = Setting(package.keys, coordinates[2])
+    for jars in (*dependencies.entries(job.spec, "jars"), *job.given_at(*_CLASS_PATHS)):
         for file in re.split(r"[/:]", jars.value):
             if jar := re.fullmatch(r"(.{1,100}?)-(\d+\.\d+\.\d+).*\.jar", file):
-                found[jar[1]] = (jars.keys, jar[2])
+                found[jar[1]] = Setting(jars.keys, jar[2])
     return found

@@ -77,7 +77,7 @@ def init_containers(job: JobView, role: Role) -> list[Part]:
 
 
 def _merged(job: JobView, role: Role, in_template: str, in_role: str) -> list[Part]:
-    """The webhook skips a container whose name and image the pod already has."""
+    """Join both lists of containers. The webhook skips one whose name and image the pod already has."""
     merged = parts(job, role, "template", "spec", in_template)
     seen = {(part.tree["name"], part.tree.get("image")) for part in merged}
     for part in parts(job, role, in_role):
@@ -121,9 +121,8 @@ def environment(job: JobView, role: Role) -> Iterator[tuple[str, Setting]]:
     """Yield each variable that the job sets in any container of the pod."""
     yield from job.prefixed(variable_key(role, ""))
     yield from job.prefixed(f"spark.kubernetes.{role}.secretKeyRef.")
-    for section in ("envVars", "envSecretKeyRefs"):
-        for name, value in (job.get(role, section) or {}).items():
-            yield name, Setting((role, section, name), str(value))
+    yield from job.entries(role, "envVars")
+    yield from job.entries(role, "envSecretKeyRefs")
     for container in containers(job, role):
         for variable in parts(job, *container.keys, "env"):
             yield variable.tree["name"], Setting(variable.keys, variable.tree.get("value", ""))
@@ -131,19 +130,16 @@ def environment(job: JobView, role: Role) -> Iterator[tuple[str, Setting]]:
 
 def pod_metadata(job: JobView, role: Role, kind: str) -> Iterator[tuple[str, Setting]]:
     """Yield the pod's labels or annotations, from every place that gives them; later ones win."""
-    in_template = (role, "template", "metadata", kind)
-    for key, value in (job.get(*in_template) or {}).items():
-        yield key, Setting((*in_template, key), value)
+    yield from job.entries(role, "template", "metadata", kind)
     yield from job.prefixed(f"spark.kubernetes.{role}.{kind.removesuffix('s')}.")
     if kind == "labels":
         for key, value in job.metadata.get("labels", {}).items():
             yield key, Setting(("metadata", "labels", key), value)
-    for key, value in (job.get(role, kind) or {}).items():
-        yield key, Setting((role, kind, key), value)
+    yield from job.entries(role, kind)
 
 
 def requested(container: Mapping[str, Any]) -> Amounts:
-    """Kubernetes takes a limit as the request where none is given."""
+    """Return a container's requests. Kubernetes takes a limit as the request where none is given."""
     given = (dig(container, "resources", "limits") or {}) | (dig(container, "resources", "requests") or {})
     return {name: parse_quantity(amount) for name, amount in given.items()}
 
@@ -170,6 +166,13 @@ def cores(job: JobView, role: Role) -> int:
 
 def spark_millicores(job: JobView, role: Role) -> int:
     return quantity_millicores(job.text(f"spark.kubernetes.{role}.request.cores") or cores(job, role))
+
+
+def cpu_limits(job: JobView, role: Role) -> list[Setting]:
+    """Return every place that limits the CPU of Spark's own container, the one that counts first."""
+    main = spark_container(job, role)
+    in_template = job.given_at((*main.keys, "resources", "limits", "cpu")) if main else []
+    return job.spellings(f"spark.kubernetes.{role}.limit.cores") + in_template
 
 
 def heap_mib(job: JobView, role: Role) -> int:

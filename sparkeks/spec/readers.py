@@ -1,4 +1,4 @@
-"""Each reads one kind of value that a job gives as text, and returns it in the form that Spark takes."""
+"""Functions that each read one kind of value from a job's text, and return it in the form that Spark takes."""
 
 import math
 import re
@@ -20,7 +20,7 @@ class Unreadable(Exception):
 
 
 def size(text: str, unit: str = "m") -> str:
-    """`4Gi` and `1.5g` have one meaning each, though Spark reads neither."""
+    """Return the size as Spark takes it. `4Gi` and `1.5g` have one meaning each, though Spark reads neither."""
     try:
         spark_size_bytes(text)
     except ValueError:
@@ -35,7 +35,7 @@ def other_size(text: str) -> str:
 
 
 def _with_unit(digits: str) -> str:
-    """The unit in which a pod could have that much memory."""
+    """Return a fix that adds the unit in which a pod could have that much memory."""
     unit = "b" if len(digits) > 7 else "m" if float(digits) >= _LEAST_MIB else "g"
     return f"write {digits}{unit}"
 

@@ -12,7 +12,7 @@ def _plain(word: str) -> str:
 
 
 def likely(word: str, choices: Iterable[str]) -> str | None:
-    """The one choice that `word` is a misspelling of. None where no choice is near, or two are equally near."""
+    """Return the choice that `word` is a misspelling of, or None if no choice is near or two are equally near."""
     typed = _plain(word[:100])
 
     def likeness(choice: str) -> float:

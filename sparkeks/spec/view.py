@@ -28,13 +28,12 @@ OWN_CONNECTORS_ANNOTATION = "sparkeks/own-connectors"
 REQUIREMENTS_ANNOTATION = "sparkeks/requirements"
 FIND_LINKS_ANNOTATION = "sparkeks/find-links"
 PYTHON_ANNOTATION = "sparkeks/python-version"
+GPU_ANNOTATIONS = (GPU_MEMORY_ANNOTATION, GPU_MODEL_ANNOTATION, TASKS_PER_GPU_ANNOTATION)
 DISPATCHER_ANNOTATIONS = (names.PRIORITY, names.TIMEOUT, names.START_TIMEOUT)
 ANNOTATIONS = (
     ENGINE_ANNOTATION,
     GPU_STAGES_ANNOTATION,
-    GPU_MEMORY_ANNOTATION,
-    GPU_MODEL_ANNOTATION,
-    TASKS_PER_GPU_ANNOTATION,
+    *GPU_ANNOTATIONS,
     SHARED_CLAIMS_ANNOTATION,
     HADOOP_ANNOTATION,
     IGNORE_ANNOTATION,
@@ -170,6 +169,10 @@ class JobView:
         """Return the values at these places, and skip the places that have none."""
         return [Setting(keys, str(value)) for keys in places if (value := self.get(*keys))]
 
+    def entries(self, *keys: str) -> list[tuple[str, Setting]]:
+        """Return the entries of the mapping under those keys, if there is one."""
+        return [(key, Setting((*keys, key), str(value))) for key, value in (self.get(*keys) or {}).items()]
+
     def beside(self, kind: str, name: str) -> Other | None:
         """Return that object from the job's own file, if it is in the job's namespace."""
         wanted = ((kind, name, ""), (kind, name, self.team.name))
@@ -178,8 +181,7 @@ class JobView:
     def settings(self) -> Iterator[tuple[str, Setting]]:
         """Yield each entry of sparkConf and hadoopConf, by the key under which Spark gets it."""
         yield from self.prefixed("")
-        for key, value in list(self.spec.get("hadoopConf", {}).items()):
-            yield f"spark.hadoop.{key}", Setting(("hadoopConf", key), value)
+        yield from ((f"spark.hadoop.{key}", setting) for key, setting in self.entries("hadoopConf"))
 
     def spellings(self, key: str) -> list[Setting]:
         """Return every place that gives this Spark setting, starting with the one that takes precedence."""
@@ -204,8 +206,8 @@ class JobView:
         setting = self.setting(key)
         return setting.keys if setting else FIELDS.get(key, ("sparkConf", key))
 
-    def is_from_flag(self, key: str) -> bool:
-        return self.origin(self.where(key)) == "flag"
+    def is_from_flag(self, *keys: str) -> bool:
+        return any(self.origin(self.where(key)) == "flag" for key in keys)
 
     def text(self, key: str, default: str = "") -> str:
         setting = self.setting(key)
@@ -242,7 +244,7 @@ class JobView:
 
     @property
     def is_python(self) -> bool:
-        """spark-submit goes by the file's name, and never sees `type`."""
+        """Whether the main file is Python. spark-submit goes by the file's name, and never sees `type`."""
         return self.main_file.endswith(".py")
 
     @property

@@ -13,19 +13,17 @@ from sparkeks.features.comet.settings import (
 )
 from sparkeks.spec.checks import check, sized_check
 from sparkeks.spec.images import runtime_of
+from sparkeks.spec.job import dotted
 from sparkeks.spec.view import ENGINE_ANNOTATION, JobView
 
 
 @rule("comet", "Comet is not loaded, or the job's shuffle manager or off-heap settings turn it off")
 @check
 def plugin(job: JobView) -> None:
-    if (
-        not is_loaded(job)
-        and not job.annotation(ENGINE_ANNOTATION)
-        and (key := next(job.prefixed("spark.comet."), None))
-    ):
-        message = f"spark.comet.{key[0]} does nothing, since the job does not run on Comet"
-        job.warn(key[1].keys, "comet", message, "remove it, or run on Comet with --engine comet")
+    setting = next((each for _, each in job.prefixed("spark.comet.")), None)
+    if setting and not is_loaded(job) and not job.annotation(ENGINE_ANNOTATION):
+        message = f"{dotted(setting.keys)} does nothing, since the job does not run on Comet"
+        job.warn(setting.keys, "comet", message, "remove it, or run on Comet with --engine comet")
 
 
 @rule("comet-image", "The image lacks Comet's jar, or is not known to have it")

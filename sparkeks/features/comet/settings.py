@@ -98,8 +98,7 @@ def complete(draft: Draft) -> None:
     built = image_of(draft, "driver").built
     if ours and built and version_numbers(built.engines[NAME]) >= _CONVERTS_FROM:
         settings |= _CONVERT
-    for key, value in settings.items():
-        draft.default(key, value)
+    draft.defaults(settings)
 
 
 def complete_sized(draft: Draft) -> None:

@@ -31,8 +31,7 @@ def complete(draft: Draft) -> None:
         draft.default(WAREHOUSE, f"{data}/{names.DATABASES_FOLDER}")
     draft.default("spark.hadoop.aws.region", draft.platform.region)
     database, *others = draft.team.database_names
-    for key, value in defaults(database, others).items():
-        draft.default(key, value)
+    draft.defaults(defaults(database, others))
     extend(draft.conf, "spark.plugins.defaultList", names.DRIVER_PLUGIN)
 
 

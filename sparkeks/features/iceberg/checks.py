@@ -13,8 +13,8 @@ _FIRST_RELEASE = {"3.3": "0.14.0", "3.4": "1.3.0", "3.5": "1.4.0", "4.0": "1.10.
 @check
 def release(job: JobView) -> None:
     line = runtime_of(job).line
-    for own in CONNECTOR.own_artifacts(job):
-        first = _FIRST_RELEASE.get(line, "0")
-        if spark_line_in_name(own.name) == line and version_numbers(own.version) < version_numbers(first):
-            message = f"there is no {own.name} {own.version}: Iceberg supports Spark {line} from {first}"
-            job.error(own.keys, "jar-version", message, f"use {first} or later")
+    first = _FIRST_RELEASE.get(line, "0")
+    for name, version in CONNECTOR.own_artifacts(job).items():
+        if spark_line_in_name(name) == line and version_numbers(version.value) < version_numbers(first):
+            message = f"there is no {name} {version.value}: Iceberg supports Spark {line} from {first}"
+            job.error(version.keys, "jar-version", message, f"use {first} or later")

@@ -63,8 +63,7 @@ def _glue(draft: Draft, database: str) -> None:
         options["s3.cross-region-access-enabled"] = "true"
     if f"{CATALOG}.catalog-impl" in draft.conf:
         del options["type"]
-    for key, value in options.items():
-        draft.default(f"{CATALOG}.{key}", value)
+    draft.defaults({f"{CATALOG}.{key}": value for key, value in options.items()})
 
 
 def complete_local(conf: dict[str, str], catalog: LocalCatalog | None) -> None:

@@ -19,6 +19,7 @@ from sparkeks.model.runtime import LATEST_RUNTIME, version_numbers
 from sparkeks.spec import pods
 from sparkeks.spec.checks import check, sized_check
 from sparkeks.spec.images import artifacts, image_of, runtime_of
+from sparkeks.spec.job import dotted
 from sparkeks.spec.view import GPU_STAGES_ANNOTATION, ROLES, JobView, Role
 
 
@@ -29,9 +30,9 @@ def plugin(job: JobView) -> None:
         return
     if slip := re.search(r"(?i)com\.nvidia\.spark\.(rapids\.)?SQL_?Plugins?\b", job.text("spark.plugins")):
         job.error(job.where("spark.plugins"), "rapids", f"there is no plugin {slip[0]}", f"write {PLUGIN}")
-    elif key := next(job.prefixed("spark.rapids."), None):
-        message = f"spark.rapids.{key[0]} does nothing, since spark.plugins does not load RAPIDS"
-        job.warn(key[1].keys, "rapids", message, "remove it, or run on RAPIDS with --engine rapids")
+    elif setting := next((each for _, each in job.prefixed("spark.rapids.")), None):
+        message = f"{dotted(setting.keys)} does nothing, since spark.plugins does not load RAPIDS"
+        job.warn(setting.keys, "rapids", message, "remove it, or run on RAPIDS with --engine rapids")
 
 
 @rule("pinned-pool", "The memory overhead is too small for the host memory that RAPIDS needs")
@@ -94,14 +95,14 @@ def version(job: JobView) -> None:
                 f"the GPU image has RAPIDS {job.platform.images.rapids_version}, "
                 "and RAPIDS refuses to start with a second jar"
             )
-            job.error(jar[0], "rapids-image", message, "remove it")
+            job.error(jar.keys, "rapids-image", message, "remove it")
     tagged = re.search(r"rapids[-_:]?v?(\d\d\.\d\d\.\d+)", image_of(job, "executor").reference)
-    release = jar[1] if jar else tagged[1] if tagged else job.platform.images.rapids_version
+    release = jar.value if jar else tagged[1] if tagged else job.platform.images.rapids_version
     supported = supports(release, spark)
     if supported is False:
         message = f"RAPIDS {release} does not run on Spark {spark}"
         fix = f"use the stack's GPU image, which has RAPIDS {job.platform.images.rapids_version} and a Spark for it"
-        at_version = jar[0] if jar else ("sparkVersion",)
+        at_version = jar.keys if jar else ("sparkVersion",)
         # If another image's name gives no release, we can only assume that it has the stack's.
         is_known = jar or tagged or image_of(job, "executor").known
         message += "" if is_known else ", and the image's name does not say whether it has another release"
@@ -109,7 +110,7 @@ def version(job: JobView) -> None:
     elif supported is None:
         message = f"sparkeks does not know whether RAPIDS {release} runs on Spark {spark}"
         fix = "look for that exact Spark release in the release notes of RAPIDS"
-        job.warn(jar[0] if jar else at, "rapids-version", message, fix)
+        job.warn(jar.keys if jar else at, "rapids-version", message, fix)
     manager = job.setting("spark.shuffle.manager")
     right = f"rapids.spark{spark.replace('.', '')}.RapidsShuffleManager"
     if manager and "RapidsShuffleManager" in manager.value and right not in manager.value:
@@ -125,7 +126,7 @@ def table_formats(job: JobView) -> None:
     version = iceberg.CONNECTOR.version(job)
     if is_loaded(job) and image_of(job, "executor").ours and version and version_numbers(version) >= FAILS_FROM_ICEBERG:
         message = f"RAPIDS {job.platform.images.rapids_version} fails with Iceberg {version} on the class path"
-        own = next(iceberg.CONNECTOR.own_artifacts(job), None)
+        own = next(iter(iceberg.CONNECTOR.own_artifacts(job).values()), None)
         fix = f"use Iceberg {iceberg.VERSIONS[LATEST_RUNTIME.line]}"
         job.warn(own.keys if own else job.where("spark.plugins"), "rapids-version", message, fix)
 

@@ -82,8 +82,7 @@ def overhead_mib(job: JobView, heap: int, without: int) -> int:
 
 
 def complete(draft: Draft) -> None:
-    for key, value in EXACT_RESULTS.items():
-        draft.default(key, value)
+    draft.defaults(EXACT_RESULTS)
     if uses_kryo(draft):
         draft.default("spark.kryo.registrator", KRYO_REGISTRATOR)
 

@@ -38,7 +38,7 @@ _LEFTOVER = re.compile(r"[<>$]|^[^a-z]*[A-Z][^a-z]*$")
 
 
 def _other_hadoop(job: JobView) -> str:
-    """Images of Spark 3.5 are often rebuilt on Hadoop 3.4, which nothing else in a job shows."""
+    """Return a hint for an unknown image. Those of Spark 3.5 are often rebuilt on Hadoop 3.4."""
     hint = f"; if the image has another Hadoop than Spark's, give its version in the annotation {HADOOP_ANNOTATION}"
     return "" if image_of(job, "driver").known else hint
 
@@ -62,7 +62,8 @@ def _certainty(job: JobView) -> Severity:
 def jars(job: JobView) -> None:
     runtime, used = runtime_of(job), image_of(job, "driver")
     remove = "remove it, since the stack's image has it; or " if used.ours else ""
-    for name, (keys, version) in artifacts(job).items():
+    for name, added in artifacts(job).items():
+        keys, version = added.keys, added.value
         if name in ("hadoop-aws", "hadoop-common", "hadoop-client") and version != (runtime.hadoop or version):
             message = f"{name} {version} does not match Hadoop {runtime.hadoop}, which comes with Spark {runtime.spark}"
             fix = f"{remove}use {runtime.hadoop}{_other_hadoop(job)}"
@@ -70,16 +71,13 @@ def jars(job: JobView) -> None:
         elif name in _SDKS and version_numbers(version) < version_numbers(_SDKS[name]):
             message = f"AWS SDK {version} is too old for EKS Pod Identity, which gives the job its credentials"
             # Another image may have a newer SDK, which comes before a jar that Spark downloads.
-            in_use = used.known or any(f"{name}-{version}" in file.address for file in _jars_in_image(job))
+            files = dependencies.files(job.spec, job.written.directory, "jars")
+            in_use = used.known or any(file.scheme == "local" and f"{name}-{version}" in file.address for file in files)
             severity: Severity = "error" if in_use and not job.setting(_ACCESS_KEY) else "warning"
             job.report(severity, keys, "jar-version", message, f"{remove}use {_SDKS[name]} or later")
         elif name.startswith("spark-hadoop-cloud") and line_of(version) != runtime.line:
             message = f"{name} {version} does not match Spark {runtime.spark}"
             job.error(keys, "jar-version", message, f"use {runtime.spark}")
-
-
-def _jars_in_image(job: JobView) -> list[dependencies.Dependency]:
-    return [file for file in dependencies.files(job.spec, job.written.directory, "jars") if file.scheme == "local"]
 
 
 @rule("credentials", "The job's credentials provider or AWS SDK cannot use Pod Identity, or it contains a secret")
@@ -154,12 +152,8 @@ def addresses(job: JobView) -> None:
                 job.error(keys, "placeholder", f"{name} in {dotted(keys)} is not the name of a bucket", fix)
             elif not any(name == b and (not p or f"{path}/".startswith(f"{p}/")) for b, p in allowed):
                 message = f"the role of {team.name} has no access to s3://{name}/{path}"
-                grant = (
-                    "use ${sparkeks.data}/..."
-                    if name == bucket
-                    else "ask an admin to list the bucket under the team's `buckets`"
-                )
-                job.warn(keys, "s3-access", message, grant)
+                ask = "ask an admin to list the bucket under the team's `buckets`"
+                job.warn(keys, "s3-access", message, "use ${sparkeks.data}/..." if name == bucket else ask)
 
 
 @rule("event-log", "The event log goes to a folder that the team's history server does not read")

@@ -64,8 +64,7 @@ def complete(draft: Draft) -> None:
         settings[CREDENTIALS] = buckets.CREDENTIALS_PROVIDERS[runtime_of(draft).sdk_generation]
     if has_our_classes(draft):
         settings |= COMMITTER
-    for key, value in settings.items():
-        draft.default(key, value)
+    draft.defaults(settings)
     _skip_s3_lookup_in_operator_pod(draft)
 
 

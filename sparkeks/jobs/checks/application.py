@@ -7,6 +7,8 @@ from sparkeks.base.durations import parse_duration
 from sparkeks.base.findings import one_of
 from sparkeks.base.rules import rule
 from sparkeks.jobs import rules
+from sparkeks.jobs.checks.limits import RUN_SUFFIX_LENGTH
+from sparkeks.model.pools import LABEL_NAME
 from sparkeks.spec import constraints, pods
 from sparkeks.spec.checks import check
 from sparkeks.spec.images import image_of
@@ -22,10 +24,8 @@ from sparkeks.spec.view import (
 )
 
 _NAME_LENGTH = 63
-_TIMESTAMP_LENGTH = 20  # a dash and nanoseconds, which the operator adds to each scheduled run
-_LABEL_NAME = r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
-_LABEL_KEY = re.compile(rf"([a-z0-9]([a-z0-9.-]{{0,251}}[a-z0-9])?/)?{_LABEL_NAME}")
-_LABEL_VALUE = re.compile(f"({_LABEL_NAME})?")
+_LABEL_KEY = re.compile(rf"([a-z0-9]([a-z0-9.-]{{0,251}}[a-z0-9])?/)?{LABEL_NAME}")
+_LABEL_VALUE = re.compile(f"({LABEL_NAME})?")
 _SPARKS_LABELS = ("spark-app-selector", "spark-role", "spark-exec-id", "spark-exec-resourceprofile-id")
 
 _NEVER_EXITS = re.compile(
@@ -55,7 +55,7 @@ def kind(job: JobView) -> None:
 @check
 def name(job: JobView) -> None:
     given, keys = job.metadata.get("name", ""), ("metadata", "name")
-    most = _NAME_LENGTH - (_TIMESTAMP_LENGTH if job.written.scheduled else 0)
+    most = _NAME_LENGTH - (RUN_SUFFIX_LENGTH if job.written.scheduled else 0)
     if not given:
         # Argo creates such jobs, and the API server adds five characters.
         given, keys = job.metadata.get("generateName", ""), ("metadata", "generateName")
@@ -81,11 +81,10 @@ def name(job: JobView) -> None:
 @check
 def pod_names(job: JobView) -> None:
     keys = ("spark.kubernetes.driver.pod.name", "spark.kubernetes.executor.podNamePrefix")
-    for at in (("driver", "podName"), *(("sparkConf", key) for key in keys)):
-        given = job.get(*at)
-        if given and not all(map(DNS_LABEL.fullmatch, TEMPLATE.sub("x", given).split("."))):
+    for name in job.given_at(("driver", "podName"), *(("sparkConf", key) for key in keys)):
+        if not all(map(DNS_LABEL.fullmatch, TEMPLATE.sub("x", name.value).split("."))):
             fix = "remove it, or use up to 63 lowercase letters, digits and dashes"
-            job.error(at, "name", f"{given[:100]} is not a valid pod name", fix)
+            job.error(name.keys, "name", f"{name.value[:100]} is not a valid pod name", fix)
 
 
 @rule("label", "A label or an annotation is not valid")
@@ -180,12 +179,10 @@ def container_start(job: JobView) -> None:
         message = "with imagePullPolicy: Never, a new node never pulls the image, and the pod cannot start"
         job.warn(("imagePullPolicy",), "container", message, "remove it, and make sure that the image is in a registry")
     for role in ROLES:
-        main = pods.spark_container(job, role)
         contexts: list[Keys] = [(role, "securityContext"), (role, "podSecurityContext")]
-        contexts += [
-            (role, "template", "spec", "securityContext"),
-            *([(*main.keys, "securityContext")] if main else []),
-        ]
+        contexts.append((role, "template", "spec", "securityContext"))
+        if main := pods.spark_container(job, role):
+            contexts.append((*main.keys, "securityContext"))
         non_root = job.given_at(*((*keys, "runAsNonRoot") for keys in contexts))
         if non_root and image_of(job, role).stock and all(job.get(*keys, "runAsUser") is None for keys in contexts):
             message = "Kubernetes cannot verify runAsNonRoot, since Apache's image gives its user by name"
@@ -244,7 +241,6 @@ def _is_cron_range(item: str, low: int, high: int, words: tuple[str, ...]) -> bo
     match = re.fullmatch(r"(?:[*?]|([0-9]{1,2}|[a-z]{3})(?:-([0-9]{1,2}|[a-z]{3}))?)(?:/0*[1-9][0-9]*)?", item)
     if not match:
         return False
-    ends = [
-        int(end) if end.isdigit() else low + words.index(end) if end in words else -1 for end in match.groups() if end
-    ]
+    numbers = {word: low + index for index, word in enumerate(words)}
+    ends = [int(end) if end.isdigit() else numbers.get(end, -1) for end in match.groups() if end]
     return all(low <= end <= high for end in ends) and ends == sorted(ends)

@@ -38,9 +38,8 @@ def missing(job: JobView) -> None:
     adds_jars = job.is_jvm or any(listed) or any(job.setting(f"spark.{role}.extraClassPath") for role in ROLES)
     if not used.known or adds_jars or used.connectors.keys() - {each.name for each in features.CONNECTORS}:
         return
-    keys = [key for key, _ in job.settings()]
-    of_engine = tuple(each for used in features.used_by(job) if used.engine for each in used.engine.packages)
-    for key in filter(_NAMES_CLASSES.fullmatch, keys):
+    of_engine = tuple(each for feature in features.used_by(job) if feature.engine for each in feature.engine.packages)
+    for key in filter(_NAMES_CLASSES.fullmatch, dict(job.settings())):
         for name in job.listed(key) if job.given(key) else ():
             connector = next((each for each in features.CONNECTORS if name.startswith(each.packages)), None)
             if (connector and connector.in_image(job)) or name.startswith(of_engine):

@@ -3,6 +3,7 @@
 from sparkeks.base import names
 from sparkeks.base.findings import one_of
 from sparkeks.base.rules import rule
+from sparkeks.base.selectors import Requirement
 from sparkeks.jobs.complete.basics import PROTECTION
 from sparkeks.jobs.complete.nodes import POOL_KEYS
 from sparkeks.spec import constraints, pods
@@ -120,6 +121,12 @@ def pod_security(job: JobView) -> None:
                 forbid((*keys, "procMount"), "unmasks /proc")
 
 
+def _has_right_values(wanted: Requirement) -> bool:
+    if wanted.operator in ("Gt", "Lt"):
+        return len(wanted.values) == 1 and wanted.values[0].lstrip("-").isdigit()
+    return bool(wanted.values) == (wanted.operator in ("In", "NotIn"))
+
+
 @check
 def scheduling_rules(job: JobView) -> None:
     for role in ROLES:
@@ -133,9 +140,7 @@ def scheduling_rules(job: JobView) -> None:
                 job.error((*part.keys, "weight"), "bad-value", "the weight of a preference is above 100", fix)
         wishes = constraints.constraints(job, role)
         for wanted in (each for term in (*wishes.terms, *wishes.preferences) for each in term):
-            numeric = len(wanted.values) == 1 and wanted.values[0].lstrip("-").isdigit()
-            valued = wanted.operator in ("In", "NotIn")
-            if not (numeric if wanted.operator in ("Gt", "Lt") else valued == bool(wanted.values)):
+            if not _has_right_values(wanted):
                 fix = (
                     "give In and NotIn a list of values, Gt and Lt one whole number, "
                     "and Exists and DoesNotExist no values"
@@ -143,7 +148,9 @@ def scheduling_rules(job: JobView) -> None:
                 job.error(wanted.keys, "bad-value", f"`{wanted}` is not a valid node selector requirement", fix)
         for keys in ((role, "tolerations"), (role, "template", "spec", "tolerations")):
             for part in pods.parts(job, *keys):
-                if part.tree.get("value") if part.tree.get("operator") == "Exists" else not part.tree.get("key"):
+                needless_value = part.tree.get("operator") == "Exists" and part.tree.get("value")
+                missing_key = part.tree.get("operator") != "Exists" and not part.tree.get("key")
+                if needless_value or missing_key:
                     fix = "with the operator Exists, omit the value; with Equal, give a key"
                     job.error(part.keys, "bad-value", f"{dotted(part.keys)} is not a valid toleration", fix)
 

@@ -91,8 +91,9 @@ def python_packages(job: JobView) -> None:
         job.error(keys, "bad-value", f"`{stated}` is not a version of Python", 'write it like "3.12"')
 
 
-def _is_mounted(job: JobView, path: str) -> bool:
-    return any(mount.holds(path) for mount in mounts(job, "driver"))
+def _may_be_in_container(job: JobView, path: str) -> bool:
+    is_mounted = any(mount.holds(path) for mount in mounts(job, "driver"))
+    return is_mounted or not image_of(job, "driver").ours or image.holds(path)
 
 
 @rule("not-in-image", "The job names a path that its image does not contain, and that no volume provides")
@@ -100,8 +101,7 @@ def _in_image(job: JobView, file: Dependency) -> None:
     path = file.path_in_image
     if not re.match(r"local:/(?!/[^/])", file.address):
         job.error(file.keys, "not-in-image", f"{file} is not an absolute path in the image", f"write local://{path}")
-        return
-    if image_of(job, "driver").ours and not image.holds(path) and not _is_mounted(job, path):
+    elif not _may_be_in_container(job, path):
         fix = "name a file on your machine, which `sparkeks submit` uploads, or one in S3; or use an image of your own"
         fix = _INSTEAD_OF_EMR if path.startswith(_EMR_FOLDERS) else fix
         job.warn(file.keys, "not-in-image", f"the stack's image is not known to contain {path}", fix)
@@ -110,15 +110,14 @@ def _in_image(job: JobView, file: Dependency) -> None:
 @rule("local-file", "A file on this machine is missing, or must be uploaded")
 def _on_disk(job: JobView, file: Dependency) -> None:
     path = "/" + str(file).lstrip("/")
-    could_be_there = not image_of(job, "driver").ours or image.holds(path) or _is_mounted(job, path)
+    could_be_there = _may_be_in_container(job, path)
     in_image = f"; for a file in the container, write local://{path}" if could_be_there else ""
     if job.uploads is False:
         if job.setting(sql.FILE_SETTING) and (file.kind == MAIN or file.alias == _SQL_TABLES):
             job.error((MAIN,), "local-file", "the program that runs a SQL file must be uploaded", _UPLOAD)
             return
         message = f"{file} is a path on this machine, which the cluster cannot read"
-        fix = _UPLOAD + in_image
-        job.error(file.keys, "local-file", message, fix)
+        job.error(file.keys, "local-file", message, _UPLOAD + in_image)
     elif not os.path.exists(str(file.path)):  # noqa: PTH110 (it never raises)
         fix = _INSTEAD_OF_EMR if path.startswith(_EMR_FOLDERS) and not could_be_there else f"check the path{in_image}"
         job.error(file.keys, "local-file", f"there is no file {file.path} on this machine", fix)
@@ -158,16 +157,15 @@ def passwords(job: JobView) -> None:
 @rule("packages", "A Maven package is malformed or is left out, or the operator cannot write its Ivy cache")
 @check
 def packages(job: JobView) -> None:
-    first = next(dependencies.entries(job.spec, "packages"), None)
-    if first is None:
+    if not (listed := list(dependencies.entries(job.spec, "packages"))):
         return
-    for package in dependencies.entries(job.spec, "packages"):
+    for package in listed:
         if not re.fullmatch(r"[^:\s]+:[^:\s]+:[^:\s]+", package.value):
             fix = "write group:artifact:version"
             job.error(package.keys, "packages", f"{package.value} is not a Maven package", fix)
     if not job.text("spark.jars.ivy").startswith("/tmp"):
-        message = f"{dotted(first.keys[:2])} is resolved in the operator's pod, where Ivy can write only under /tmp"
+        message = f"{dotted(listed[0].keys[:2])} is resolved in the operator's pod, where Ivy can write only under /tmp"
         job.error(job.where("spark.jars.ivy"), "packages", message, "remove spark.jars.ivy")
     else:
         message = "packages are downloaded for every run, by the operator and again by the driver"
-        job.note(first.keys, "packages", message, "for a quicker start, ask an admin to list them in image.jars")
+        job.note(listed[0].keys, "packages", message, "for a quicker start, ask an admin to list them in image.jars")

@@ -26,9 +26,9 @@ _LIBRARIES = ("torch", "tensorflow", "jax", "xgboost", "transformers", "cupy", "
 @check
 def resource_names(job: JobView) -> None:
     for role in ROLES:
-        asked: list[tuple[Keys, str]] = [
-            ((role, "gpu", "name"), name) for name in [job.get(role, "gpu", "name")] if name is not None
-        ]
+        asked: list[tuple[Keys, str]] = []
+        if (name := job.get(role, "gpu", "name")) is not None:
+            asked.append(((role, "gpu", "name"), name))
         for part in pods.containers(job, role):
             asked += [((*part.keys, "resources"), name) for name, amount in pods.requested(part.tree).items() if amount]
         for rest, setting in job.prefixed(f"spark.{role}.resource."):
@@ -71,9 +71,7 @@ def requests(job: JobView) -> None:
                 message = f"{dotted(setting.keys)} is set, but the {role} asks for no GPU, and Spark would not start"
                 fix = f"add {pods.ASK_FOR_GPU}, or remove it" if role == "executor" else "remove it"
                 job.error(setting.keys, "no-gpu", message, fix)
-    if asked_for:
-        return
-    if float(job.text(pods.TASK_SHARE, "0")):
+    if not asked_for and float(job.text(pods.TASK_SHARE, "0")):
         message = f"tasks ask for a GPU in {pods.TASK_SHARE}, but executors have none"
         job.error(job.where(pods.TASK_SHARE), "no-gpu", message, f"add {pods.ASK_FOR_GPU}, or remove it")
 
@@ -134,14 +132,14 @@ def task_share(job: JobView) -> None:
     setting = job.setting(pods.TASK_SHARE)
     if not gpus or not setting or not (share := float(setting.value)):
         return
-    own_code, each = models.runs_own_code(job), tasks_per_gpu(job)
+    own_code, each, running = models.runs_own_code(job), tasks_per_gpu(job), models.tasks_with_share(gpus, share)
     fix = f"write {gpu.task_share(gpus * each if each else gpus if own_code else slots, gpus)}"
     if share > gpus:
         message = f"{setting}, but an executor has {counted(gpus, 'GPU')}"
         job.error(setting.keys, "task-share", message, fix)
     elif share > 0.5 and share % 1:
         job.error(setting.keys, "task-share", f"{setting}, but must be at most 0.5, or a whole number", fix)
-    elif each and min(running := _running(gpus, share), slots) != gpus * each:
+    elif each and min(running, slots) != gpus * each:
         at = ("metadata", "annotations", TASKS_PER_GPU_ANNOTATION)
         if running == gpus * each:
             message = f"an executor has cores for only {counted(slots, 'task')}, not for {each} on each GPU"
@@ -150,18 +148,14 @@ def task_share(job: JobView) -> None:
             job.error(setting.keys, "conflict", f"{setting}, but {TASKS_PER_GPU_ANNOTATION} is {each}", "remove it")
     elif each or (own_code and share >= 1):
         return
-    elif own_code and min(running := _running(gpus, share), slots) > gpus and not models.applies(job):
+    elif own_code and min(running, slots) > gpus and not models.applies(job):
         message = f"{min(running, slots)} tasks will run at once on {counted(gpus, 'GPU')}, and share its memory"
         fix = f'for one task on each GPU, use --engine spark or the annotation {TASKS_PER_GPU_ANNOTATION}: "1"'
         fix += f", and remove {pods.TASK_SHARE}" if job.given(pods.TASK_SHARE) else ""
         job.warn(setting.keys if job.given(pods.TASK_SHARE) else ("executor", "gpu"), "tasks-per-gpu", message, fix)
-    elif not own_code and (running := _running(gpus, share)) < slots:
+    elif not own_code and running < slots:
         message = f"{setting}, so an executor uses only {running} of its {slots} task slots"
         job.warn(setting.keys, "task-share", message, fix)
-
-
-def _running(gpus: int, share: float) -> int:
-    return gpus * int(1 / share) if share < 1 else gpus // int(share)
 
 
 @rule("shuffle-migration", "Executors on spot nodes have a shuffle manager that cannot migrate their data")
@@ -176,9 +170,8 @@ def shuffle_migration(job: JobView, placement: Placement) -> None:
                 job.error(setting.keys, "allocation", f"{message}, and shuffle tracking is off", "remove it")
             else:
                 fix = "remove it, or keep the executors on on-demand nodes"
-                job.warn(
-                    setting.keys, "shuffle-migration", f"{message}, so a reclaimed spot node's is computed again", fix
-                )
+                message += ", so a reclaimed spot node's is computed again"
+                job.warn(setting.keys, "shuffle-migration", message, fix)
 
 
 @rule("gpu-libraries", "The job imports a machine learning library that its image lacks, or whose GPU an engine takes")

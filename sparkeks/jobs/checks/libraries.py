@@ -55,11 +55,11 @@ def versions(job: JobView) -> None:
     runtime, used = runtime_of(job), image_of(job, "driver")
     # Without a version in the image's name or in the job, its Spark is a guess.
     sure = used.spark_version or job.origin(("sparkVersion",)) != "default"
-    for name, (keys, version) in artifacts(job).items():
+    for name, version in artifacts(job).items():
         connector = next((each for each in features.CONNECTORS if each.owns(name)), None)
-        line, scala = connector and connector.built_for(name, version), scala_in_name(name)
+        line, scala = connector and connector.built_for(name, version.value), scala_in_name(name)
         if line and line != runtime.line:
-            message = f"{name} {version} is built for Spark {line}, but the job runs on {runtime.spark}"
+            message = f"{name} {version.value} is built for Spark {line}, but the job runs on {runtime.spark}"
         elif scala and runtime.scala and scala != runtime.scala:
             message = f"{name} is built for Scala {scala}, but Spark {runtime.spark} has {runtime.scala}"
         else:
@@ -73,7 +73,7 @@ def versions(job: JobView) -> None:
             message, fix = f"{message}, which needs {right}", f"use {right}"
         if connector and connector.in_image(job):
             fix = f"remove it, since the image has {connector.name} {used.connectors[connector.name]}, or {fix}"
-        job.report("error" if sure else "warning", keys, "jar-version", message, fix)
+        job.report("error" if sure else "warning", version.keys, "jar-version", message, fix)
 
 
 @check

@@ -16,7 +16,7 @@ OBJECT_BYTES = 1536 * _KIB  # etcd's limit on a request
 ARGUMENT_BYTES = 128 * _KIB  # Linux's limit on one argument or variable
 _PORT_NAME_LENGTH = 15
 _VOLUME_NAME_LENGTH = 63
-_RUN_SUFFIX_LENGTH = 20
+RUN_SUFFIX_LENGTH = 20  # a dash and nanoseconds, which the operator adds to each scheduled run
 
 USE_A_FILE = "put the content in a file, and name the file under deps.files or by its S3 address"
 
@@ -35,9 +35,7 @@ def sizes(job: JobView) -> None:
     """Report the most specific limit only, since one large value exceeds the wider ones too."""
     if _values(job) or _annotations(job):
         return
-    settings = sum(
-        size_of(f"{keys[-1]}={text}\n") for name in ("sparkConf", "hadoopConf") for keys, text in texts(job.get(name))
-    )
+    settings = sum(size_of(f"{setting.keys[-1]}={setting.value}\n") for _, setting in job.settings())
     whole = size_of(json.dumps(thawed(job.manifest), ensure_ascii=False, separators=(",", ":")))
     if settings > CONFIG_MAP_BYTES:
         message = exceeds("the settings", settings, CONFIG_MAP_BYTES, "the ConfigMap that Spark writes them to holds")
@@ -51,7 +49,7 @@ def sizes(job: JobView) -> None:
 
 
 def _values(job: JobView) -> bool:
-    """Each of these is one argument of spark-submit, or an argument or a variable of a container."""
+    """Report values that are too large to be an argument or a variable, and return whether there are any."""
     passed = {"arguments", "sparkConf", "hadoopConf", "javaOptions", "env", "envVars", "args", "command"}
     # The operator passes a role's annotations as settings.
     large = [
@@ -92,7 +90,7 @@ def derived_names(job: JobView) -> None:
                     fix = f"define it under `volumes` with a short name, and mount that in {role}.volumeMounts"
                     job.error(part.keys, "name", message, fix)
     suffix = "-prom-conf-vol"
-    most = _VOLUME_NAME_LENGTH - len(suffix) - (_RUN_SUFFIX_LENGTH if job.written.scheduled else 0)
+    most = _VOLUME_NAME_LENGTH - len(suffix) - (RUN_SUFFIX_LENGTH if job.written.scheduled else 0)
     if pods.exporter_roles(job) and len(TEMPLATE.sub("x", job.metadata.get("name", ""))) > most:
         message = f"with monitoring.prometheus the name may have {most} characters, since it also names a volume"
         job.error(("metadata", "name"), "name", message, "shorten the name, or remove monitoring")
@@ -103,7 +101,7 @@ def port_names(job: JobView) -> None:
     places: list[Keys] = [("monitoring", "prometheus", "portName")]
     for container in (part for role in ROLES for part in pods.containers(job, role)):
         places += [(*port.keys, "name") for port in pods.parts(job, *container.keys, "ports")]
-    for keys in places:
-        if (name := job.get(*keys)) and (len(name) > _PORT_NAME_LENGTH or not DNS_LABEL.fullmatch(name)):
+    for name in job.given_at(*places):
+        if len(name.value) > _PORT_NAME_LENGTH or not DNS_LABEL.fullmatch(name.value):
             fix = f"use up to {_PORT_NAME_LENGTH} lowercase letters, digits and dashes"
-            job.error(keys, "name", f"`{name[:100]}` is not a valid name for a container's port", fix)
+            job.error(name.keys, "name", f"`{name.value[:100]}` is not a valid name for a container's port", fix)

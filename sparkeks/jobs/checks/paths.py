@@ -29,15 +29,15 @@ _SPARKS_JARS = "/opt/spark/jars"
 _MOUNT_IT = "mount a volume that holds it, or use an image of your own"
 
 
-def is_mounted(job: JobView, role: Role, path: str) -> bool:
-    """An emptyDir holds a file only if another container puts it there."""
+def _is_mounted(job: JobView, role: Role, path: str) -> bool:
+    """Return whether a volume may hold the file. An emptyDir does only if another container puts it there."""
     filled = bool(pods.init_containers(job, role) or pods.sidecars(job, role))
     return any(mount.holds(path) and (mount.kind != "emptyDir" or filled) for mount in mounts(job, role))
 
 
 def _is_absent(job: JobView, role: Role, path: str) -> bool:
     used = image_of(job, role)
-    if not used.known or not path.startswith("/") or re.search(r"[${]", path) or is_mounted(job, role, path):
+    if not used.known or not path.startswith("/") or re.search(r"[${]", path) or _is_mounted(job, role, path):
         return False
     return not image.holds(path) and not any(map(PurePosixPath(path).is_relative_to, _UNLISTED))
 
@@ -62,21 +62,21 @@ def agents(job: JobView) -> None:
         if role in pods.exporter_roles(job):
             named += job.given_at(("monitoring", "prometheus", "jmxExporterJar"))
         for agent in named:
-            path, start = PurePosixPath(agent.value), f"loads the Java agent {agent.value}"
+            path, start = PurePosixPath(WORK_DIR, agent.value), f"loads the Java agent {agent.value}"
             if agent.keys[0] == "monitoring":
                 fix = f"remove `monitoring`, since every job exports Spark's own Prometheus metrics; or {_MOUNT_IT}"
             else:
                 fix = "remove the option, or have an init container copy the agent to an emptyDir mounted at that path"
-            if is_mounted(job, role, str(PurePosixPath(WORK_DIR, path))) or re.search(r"[${]", agent.value):
+            if _is_mounted(job, role, str(path)) or re.search(r"[${]", agent.value):
                 continue
             known = image_of(job, role).known
             if re.match(r"\w+://", agent.value):
                 message = f"{start}, but Java takes only a path in the container"
                 job.report_pod(role, "error", agent.keys, "java-agent", message, fix)
-            elif path.name in late and (PurePosixPath(WORK_DIR, path)).is_relative_to(WORK_DIR):
+            elif path.name in late and path.is_relative_to(WORK_DIR):
                 message = f"{start}, but Spark downloads the job's files only after Java has started"
                 job.report_pod(role, "error" if known else "warning", agent.keys, "java-agent", message, fix)
-            elif _is_absent(job, role, str(PurePosixPath(WORK_DIR, path))):
+            elif _is_absent(job, role, str(path)):
                 message = f"{start}, which {_image(job, role)} does not have, so Java would not start"
                 job.report_pod(role, "error", agent.keys, "java-agent", message, fix)
             elif not known:

@@ -78,10 +78,10 @@ def keys(job: JobView) -> None:
 
 @check
 def hadoop_keys(job: JobView) -> None:
-    for key in job.spec.get("hadoopConf", ()):
+    for key, setting in job.entries("hadoopConf"):
         if key.startswith("spark."):
             message = f"the operator adds `spark.hadoop.` to each key of hadoopConf, so {key} does nothing"
-            job.warn(("hadoopConf", key), "unknown-setting", message, "move it to sparkConf")
+            job.warn(setting.keys, "unknown-setting", message, "move it to sparkConf")
 
 
 @check
@@ -176,9 +176,8 @@ def limits(job: JobView) -> None:
             given = part.tree.get("resources", {})
             for name, amount in given.get("requests", {}).items():
                 overwritten = part == main and name in ("cpu", "memory")
-                if not overwritten and parse_quantity(amount) > parse_quantity(
-                    given.get("limits", {}).get(name, amount)
-                ):
+                most = given.get("limits", {}).get(name, amount)
+                if not overwritten and parse_quantity(amount) > parse_quantity(most):
                     message = f"container {part.tree['name']} requests more {name} than its limit"
                     job.error((*part.keys, "resources"), "limit", message, "raise the limit, or lower the request")
         if main and (ignored := (dig(main.tree, "resources", "requests") or {}).keys() & {"cpu", "memory"}):

@@ -29,7 +29,9 @@ _SPARKS_FOLDERS = ("/opt", "/opt/spark", "/opt/spark/jars", "/opt/spark/bin")
 @rule("volume", "A volume is undefined or incomplete, or its mount path is taken or hides Spark's files")
 @check
 def names_mounted(job: JobView) -> None:
-    shared, unmounted = {part.tree["name"] for part in pods.parts(job, "volumes")}, _unmounted(job)
+    shared = {part.tree["name"] for part in pods.parts(job, "volumes")}
+    containers = (container for role in ROLES for container in pods.containers(job, role))
+    unmounted = shared - {mount["name"] for each in containers for mount in each.tree.get("volumeMounts", ())}
     is_damaged = not job.reported_earlier.isdisjoint(("wrong-type", "missing-field"))
     # A volume that could not be read has been reported.
     damaged = {text for _, text in texts(job.written.spec.get("volumes"))} - shared if is_damaged else set()
@@ -51,10 +53,10 @@ def names_mounted(job: JobView) -> None:
                     fix = f"mount it in {role}.volumeMounts too, since the operator adds only those volumes to the pod"
                 elif meant := likely(name, available & unmounted):
                     fix = f"write {meant}"
+                elif is_role:
+                    fix = "define it under `volumes`"
                 else:
-                    fix = "define it under `volumes`" + (
-                        "" if is_role else f", and mount it in {role}.volumeMounts too"
-                    )
+                    fix = f"define it under `volumes`, and mount it in {role}.volumeMounts too"
                 job.error((*mount.keys, "name"), "volume", f"the {role}'s pod has no volume named {name}", fix)
                 mounts_are_sound = False
     for part in pods.parts(job, "volumes"):
@@ -64,20 +66,12 @@ def names_mounted(job: JobView) -> None:
             job.warn(part.keys, "ignored", message, fix)
 
 
-def _unmounted(job: JobView) -> set[str]:
-    containers = (container for role in ROLES for container in pods.containers(job, role))
-    mounted = {mount["name"] for container in containers for mount in container.tree.get("volumeMounts", ())}
-    return {part.tree["name"] for part in pods.parts(job, "volumes")} - mounted
-
-
 @check
 def mount_paths(job: JobView) -> None:
     """The API server refuses a container with two mounts at one path, and Spark adds some of its own."""
     for role in ROLES:
         own = mounts(job, role)
-        taken = dict.fromkeys(job.listed("spark.local.dir"), "Spark mounts its scratch space, from spark.local.dir")
-        if any(mount.name.startswith(pods.SCRATCH_PREFIX) for mount in own):
-            taken = {}
+        has_scratch = any(mount.name.startswith(pods.SCRATCH_PREFIX) for mount in own)
         has_conf = role == "driver" or not job.flag("spark.kubernetes.executor.disableConfigMap")
         by_path: dict[str, str] = {}
         for mount in own:
@@ -85,9 +79,10 @@ def mount_paths(job: JobView) -> None:
             if mount.path == CONF_DIR and has_conf:
                 fix = "mount it elsewhere; Spark settings go in sparkConf, and log4j2.properties in a sparkConfigMap"
                 job.error(mount.keys, "volume", f"{start}, where Spark mounts its own configuration", fix)
-            elif mount.path in taken:
+            elif mount.path in job.listed("spark.local.dir") and not has_scratch:
                 fix = f"remove spark.local.dir, and to shuffle on this volume, name it {pods.SCRATCH_PREFIX}1"
-                job.error(mount.keys, "volume", f"{start}, where {taken[mount.path]}", fix)
+                message = f"{start}, where Spark mounts its scratch space, from spark.local.dir"
+                job.error(mount.keys, "volume", message, fix)
             elif by_path.setdefault(mount.path, mount.name) != mount.name:
                 message = f"{mount.path} is mounted twice in the {role}: from {by_path[mount.path]} and {mount.name}"
                 job.error(mount.keys, "volume", message, "give each mount its own path")
@@ -164,7 +159,7 @@ def _for_spark(job: JobView, role: Role, volume: Volume) -> None:
 @rule("shared-claim", "Several pods mount a claim that is not known to be `ReadWriteMany`")
 @sized_check
 def shared_claims(job: JobView) -> None:
-    """An EBS volume attaches to one node."""
+    """Report a claim that several pods mount, since an EBS volume attaches to one node."""
     growing = job.dynamic and job.whole("spark.dynamicAllocation.maxExecutors", 2) > 1
     counts = {"driver": 1, "executor": max(2 if growing else 1, pods.initial_executors(job))}
     declared = job.annotation_words(SHARED_CLAIMS_ANNOTATION)
@@ -189,7 +184,7 @@ def shared_claims(job: JobView) -> None:
 
 
 def _on_demand(role: Role, volume: Volume) -> str:
-    """Only Spark's settings can describe such a claim."""
+    """Return how to give each pod a claim of its own, which only Spark's settings can describe."""
     options = f"{conf_prefix(role, volume)}options.claimName: {ON_DEMAND} and options.sizeLimit: 100Gi"
     if volume.keys[0] == "sparkConf":
         return f"set {options}"

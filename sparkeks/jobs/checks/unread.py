@@ -77,8 +77,8 @@ def spark_defaults(job: JobView) -> None:
         given += [mount.keys for mount in mounts(job, role) if _has_defaults(job, role, mount)]
         given += [each.keys for key, each in pods.own_environment(job, role) if key == "SPARK_CONF_DIR"]
     if given:
-        fix = _MOVE_DEFAULTS
-        job.warn(given[0], "not-loaded", f"{_NOT_LOADED}, so {dotted(given[0])} changes no Spark setting", fix)
+        message = f"{_NOT_LOADED}, so {dotted(given[0])} changes no Spark setting"
+        job.warn(given[0], "not-loaded", message, _MOVE_DEFAULTS)
 
 
 @rule("not-loaded", "Spark on Kubernetes never reads a file or setting, such as `spark-defaults.conf` or YARN's")
@@ -137,9 +137,8 @@ def arguments(job: JobView) -> None:
 
 @check
 def monitoring(job: JobView) -> None:
-    if job.get("monitoring") and not (
-        job.get("monitoring", "prometheus") or dig(job.written.spec, "monitoring", "prometheus")
-    ):
+    has_prometheus = job.get("monitoring", "prometheus") or dig(job.written.spec, "monitoring", "prometheus")
+    if job.get("monitoring") and not has_prometheus:
         message = "the operator ignores `monitoring` without its `prometheus` section"
         fix = (
             "remove it, since every job exports Spark's own Prometheus metrics; other sinks go in spark.metrics.conf.*"

@@ -90,7 +90,7 @@ def in_sql_file(job: JobView) -> None:
 
 
 def _has_env_from(job: JobView, role: Role) -> bool:
-    """An `envFrom` may set any variable."""
+    """Return whether the pod has an `envFrom`, which may set any variable."""
     return any(part.tree.get("envFrom") for part in pods.containers(job, role)[:2])
 
 

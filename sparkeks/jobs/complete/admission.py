@@ -29,9 +29,8 @@ def fill(draft: Draft) -> None:
     if draft.dynamic:
         _gate(draft, "executor")
         # Spark would otherwise go on creating pods that can never run.
-        most = max(
-            pods.initial_executors(draft), draft.team.quota.cpu_millicores // pods.pod(draft, "executor").cpu_millicores
-        )
+        in_quota = draft.team.quota.cpu_millicores // pods.pod(draft, "executor").cpu_millicores
+        most = max(pods.initial_executors(draft), in_quota)
         draft.default("spark.kubernetes.allocation.maxPendingPods", str(most + 1))
     if draft.dynamic or constraints.pod_rules(draft, "executor"):
         annotations[names.RESERVE] = gang.as_annotation(_reserve(draft))

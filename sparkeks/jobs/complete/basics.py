@@ -18,8 +18,7 @@ PROTECTION = {
 def fill(draft: Draft) -> None:
     _application(draft)
     _pods(draft)
-    for key, value in defaults.EVERY_JOB.items():
-        draft.default(key, value)
+    draft.defaults(defaults.EVERY_JOB)
     _speed(draft)
     for feature in features.used_by(draft):
         feature.complete(draft)
@@ -62,8 +61,7 @@ def _speed(draft: Draft) -> None:
         return
     # A collector may be named in a field, a setting or a variable, and Java refuses to start with two.
     own_collector = defaults.COLLECTOR_OPTION.search(str([draft.conf, draft.spec["executor"]]))
-    for key, value in (defaults.SPEED | ({} if own_collector else defaults.COLLECTOR)).items():
-        draft.default(key, value)
+    draft.defaults(defaults.SPEED | ({} if own_collector else defaults.COLLECTOR))
 
 
 def _claims(draft: Draft) -> None:
@@ -72,8 +70,7 @@ def _claims(draft: Draft) -> None:
         for volume in claims:
             if volume.is_on_demand:
                 draft.default(conf_prefix(role, volume) + "options.storageClass", draft.platform.storage_class)
-                for key, value in defaults.WITH_CLAIMS.items():
-                    draft.default(key, value)
+                draft.defaults(defaults.WITH_CLAIMS)
         if claims:
             # A new volume belongs to root. The webhook replaces a template's whole context with the role's.
             in_template = draft.get(role, "template", "spec", "securityContext")

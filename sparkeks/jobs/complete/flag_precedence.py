@@ -60,13 +60,12 @@ def _fields_for(key: str) -> Iterator[Keys]:
 def _spellings(draft: Draft, flagged: list[str]) -> Iterator[list[Setting]]:
     """Yield each group of places that give one setting, label, annotation, selector or variable."""
     yield from (draft.spellings(key) for key in {*FIELDS, *flagged} - {_DYNAMIC})
-    shared = [(key, Setting(("nodeSelector", key), value)) for key, value in draft.spec.get("nodeSelector", {}).items()]
     for role in ROLES:
         for entries in (
             pods.pod_metadata(draft, role, "labels"),
             pods.pod_metadata(draft, role, "annotations"),
             pods.own_environment(draft, role),
-            (*shared, *constraints.selector_entries(draft, role)),
+            (*draft.entries("nodeSelector"), *constraints.selector_entries(draft, role)),
         ):
             by_name: dict[str, list[Setting]] = {}
             for name, setting in entries:
@@ -80,12 +79,10 @@ def _spellings(draft: Draft, flagged: list[str]) -> Iterator[list[Setting]]:
 def adapt(draft: Draft) -> None:
     """Drop what the file chose for its own sizes, where that would undo or contradict a flag."""
     for role in ROLES:
-        if any(draft.is_from_flag(key) for key in (f"spark.{role}.cores", f"spark.kubernetes.{role}.request.cores")):
+        if draft.is_from_flag(f"spark.{role}.cores", f"spark.kubernetes.{role}.request.cores"):
             _cpu(draft, role)
-        if draft.is_from_flag("spark.plugins") or any(
-            draft.is_from_flag(f"spark.{role}.{key}")
-            for key in ("memory", "memoryOverhead", "memoryOverheadFactor", "pyspark.memory")
-        ):
+        sizes = ("memory", "memoryOverhead", "memoryOverheadFactor", "pyspark.memory")
+        if draft.is_from_flag("spark.plugins", *(f"spark.{role}.{key}" for key in sizes)):
             _memory(draft, role)
     if draft.dynamic and draft.is_from_flag("spark.executor.instances"):
         _executors(draft, draft.whole("spark.executor.instances", 0))
@@ -103,11 +100,7 @@ def _drop(draft: Draft, setting: Setting, why: str) -> None:
 def _cpu(draft: Draft, role: Role) -> None:
     for request in draft.spellings(f"spark.kubernetes.{role}.request.cores"):
         _drop(draft, request, f"a flag sets the {role}'s CPU")
-    limits = draft.spellings(f"spark.kubernetes.{role}.limit.cores")
-    if main := pods.spark_container(draft, role):
-        keys = (*main.keys, "resources", "limits", "cpu")
-        limits += [Setting(keys, str(limit)) for limit in [draft.get(*keys)] if limit]
-    for limit in limits:
+    for limit in pods.cpu_limits(draft, role):
         if quantity_millicores(limit.value) < pods.spark_millicores(draft, role):
             _drop(draft, limit, f"a flag sets the {role}'s CPU")
 

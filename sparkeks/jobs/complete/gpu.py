@@ -34,8 +34,7 @@ def fill(draft: Draft, market: Offers) -> None:
     tasks = gpus * (each or 1) if each or models.applies(draft) else pods.task_slots(draft)
     draft.default(TASK_SHARE, task_share(tasks, gpus))
     if (engine := features.gpu_engine(draft)) and needs_migration(draft, market):
-        for key, value in engine.migration.items():
-            draft.default(key, value)
+        draft.defaults(engine.migration)
     if gpus > 1 and ours:
         draft.default(f"spark.executorEnv.{image.EXPECTED_GPUS_VARIABLE}", str(gpus))
 

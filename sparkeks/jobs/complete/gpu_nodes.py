@@ -3,13 +3,13 @@
 from sparkeks.base import names
 from sparkeks.base.findings import one_of
 from sparkeks.base.rules import rule
-from sparkeks.jobs.placement.offers import Offer, Offers
+from sparkeks.jobs.placement.offers import Offer, Offers, fitting
 from sparkeks.jobs.placement.placer import Placer
 from sparkeks.spec import gpu_wishes, pods
 from sparkeks.spec.constraints import constraints, require, wants_own_node
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.gpu_wishes import gb_of
-from sparkeks.spec.view import GPU_MEMORY_ANNOTATION, GPU_MODEL_ANNOTATION, TASKS_PER_GPU_ANNOTATION
+from sparkeks.spec.view import GPU_ANNOTATIONS, GPU_MEMORY_ANNOTATION, GPU_MODEL_ANNOTATION, TASKS_PER_GPU_ANNOTATION
 
 
 def _at(annotation: str) -> tuple[str, ...]:
@@ -19,9 +19,7 @@ def _at(annotation: str) -> tuple[str, ...]:
 @rule("gpu-choice", "No node has the GPU model or the GPU memory that the job asks for")
 def select_gpu(draft: Draft, market: Offers) -> None:
     """Call this before the executor has its size."""
-    said = [
-        key for key in (GPU_MEMORY_ANNOTATION, GPU_MODEL_ANNOTATION, TASKS_PER_GPU_ANNOTATION) if draft.annotation(key)
-    ]
+    said = [key for key in GPU_ANNOTATIONS if draft.annotation(key)]
     if said and not pods.gpus(draft, "executor"):
         message = f"{said[0]} is set, but the executors ask for no GPU"
         draft.error(_at(said[0]), "no-gpu", message, f"add --gpu or {pods.ASK_FOR_GPU}, or remove it")
@@ -64,27 +62,21 @@ def avoid_large_nodes(draft: Draft, market: Offers, *, sized: bool = True) -> No
     offers = [offer for tier in tiers for offer in tier]
     if any((_is_paid_for(o) and o.room.gpus > pod.gpus) or o.pool.mig or o.pool.time_slices for o in offers):
         return
-    small = [
-        [offer for offer in tier if offer.room.gpus == pod.gpus and offer.room.holds(pod.request)] for tier in tiers
-    ]
+    small = [[offer for offer in fitting(tier, pod.request) if offer.room.gpus == pod.gpus] for tier in tiers]
+    alone = wants_own_node(draft, "executor")
 
     def placed(among: list[list[Offer]]) -> tuple[int, float]:
-        nodes, left = Placer(market.karpenter).place(
-            "executor", pod.request, pod.count, among, wants_own_node(draft, "executor")
-        )
+        nodes, left = Placer(market.karpenter).place("executor", pod.request, pod.count, among, alone)
         return left, round(sum((each.usd_per_hour_each or float("inf")) * each.count for each in nodes), 6)
 
     if any(small) and (apart := placed(list(filter(None, small)))) < (packed := placed(tiers)):
         require(draft, "executor", names.INSTANCE_TYPE_LABEL, sorted({o.instance.name for tier in small for o in tier}))
         if not sized:
             return
-        saving = (
-            f"for ${apart[1]:.2f} an hour instead of ${packed[1]:.2f}"
-            if apart[0] == packed[0]
-            else "which fits the pool's limits"
-        )
+        saving = f"for ${apart[1]:.2f} an hour instead of ${packed[1]:.2f}"
+        reason = saving if apart[0] == packed[0] else "which fits the pool's limits"
         fix = f"to share a larger node, select it with {names.INSTANCE_TYPE_LABEL} in executor.nodeSelector"
-        draft.note(("executor",), "idle-gpu", f"each executor gets a node of its own, {saving}", fix)
+        draft.note(("executor",), "idle-gpu", f"each executor gets a node of its own, {reason}", fix)
 
 
 def _is_paid_for(offer: Offer) -> bool:

@@ -8,20 +8,14 @@ import math
 from sparkeks import features
 from sparkeks.base import names
 from sparkeks.base.sizes import Resources, quantity_mib
-from sparkeks.jobs.complete.sizing import MEMORY_SHARE
-from sparkeks.jobs.placement.offers import Offer, Offers
+from sparkeks.jobs.complete.sizing import MEMORY_SHARE, cpu_is_given
+from sparkeks.jobs.placement.offers import Offer, Offers, fitting
 from sparkeks.spec import pods
 from sparkeks.spec.constraints import constraints
 from sparkeks.spec.draft import Draft
 from sparkeks.spec.gpu_wishes import tasks_per_gpu
 from sparkeks.spec.pods import TASK_SHARE
-from sparkeks.spec.view import (
-    ENGINE_ANNOTATION,
-    GPU_MEMORY_ANNOTATION,
-    GPU_MODEL_ANNOTATION,
-    TASKS_PER_GPU_ANNOTATION,
-    JobView,
-)
+from sparkeks.spec.view import ENGINE_ANNOTATION, GPU_ANNOTATIONS, JobView
 from sparkeks.spec.volumes import mounts, volumes
 
 SHM = "/dev/shm"
@@ -38,12 +32,10 @@ def runs_own_code(job: JobView) -> bool:
 
 def applies(job: JobView) -> bool:
     """Return whether to size the executors for a model. A manifest that only asks for a GPU is left as it is."""
-    said = (ENGINE_ANNOTATION, GPU_MEMORY_ANNOTATION, GPU_MODEL_ANNOTATION, TASKS_PER_GPU_ANNOTATION)
-    selected = {
-        value for each in constraints(job, "executor").on(names.CLASS_LABEL, names.POOL_LABEL) for value in each.values
-    }
+    wishes = constraints(job, "executor").on(names.CLASS_LABEL, names.POOL_LABEL)
+    selected = {value for each in wishes for value in each.values}
     shared = any(pool.time_slices and selected & {pool.name, pool.node_class} for pool in job.platform.pools)
-    return runs_own_code(job) and (shared or any(map(job.annotation, said)))
+    return runs_own_code(job) and (shared or any(map(job.annotation, (ENGINE_ANNOTATION, *GPU_ANNOTATIONS))))
 
 
 def fill(draft: Draft, market: Offers) -> None:
@@ -61,18 +53,21 @@ def fill(draft: Draft, market: Offers) -> None:
     if _own_shm_mib(draft) is None:
         # A container's own is 64 MiB, too little for NCCL or a data loader. Its pages count against the pod's memory.
         overhead = pods.overhead_mib(draft, "executor", pods.heap_mib(draft, "executor"))
-        size = f"{max(64, overhead // 3)}Mi"
-        draft.conf |= {
-            _SHM_VOLUME + key: value
-            for key, value in (("mount.path", SHM), ("options.medium", "Memory"), ("options.sizeLimit", size))
-        }
+        draft.conf[_SHM_VOLUME + "mount.path"] = SHM
+        draft.conf[_SHM_VOLUME + "options.medium"] = "Memory"
+        draft.conf[_SHM_VOLUME + "options.sizeLimit"] = f"{max(64, overhead // 3)}Mi"
+
+
+def tasks_with_share(gpus: int, share: float) -> int:
+    """Return how many tasks Spark fits on the GPUs. A fraction cannot span two of them."""
+    return gpus * int(1 / share) if share < 1 else int(gpus / share)
 
 
 def _tasks(job: JobView) -> int:
     """Return how many tasks run at once in an executor."""
     gpus, share = pods.gpus(job, "executor"), float(job.text(TASK_SHARE) or 0)
     if share > 0 and not tasks_per_gpu(job):
-        return max(1, gpus * int(1 / share) if share < 1 else int(gpus / share))
+        return max(1, tasks_with_share(gpus, share))
     return gpus * (tasks_per_gpu(job) or 1)
 
 
@@ -90,7 +85,7 @@ def _own_shm_mib(job: JobView) -> int | None:
 def _size(draft: Draft, market: Offers, tasks: int) -> None:
     """What the job leaves open is first set to the least that works, and then grows into the cheapest node for that."""
     executor, task_cores = draft.spec["executor"], tasks * draft.whole("spark.task.cpus", 1)
-    open_cores = not (draft.setting("spark.executor.cores") or draft.setting("spark.kubernetes.executor.request.cores"))
+    open_cores = not cpu_is_given(draft)
     open_heap, open_overhead = draft.setting("spark.executor.memory") is None, not pods.sets_overhead(draft)
     if open_heap:
         executor["memory"] = f"{_HEAP_MIB}m"
@@ -128,7 +123,7 @@ def _cheapest_slot(draft: Draft, market: Offers, request: Resources) -> Resource
         return not offer.is_reserved, price * nodes
 
     for tier in market.tiers(constraints(draft, "executor")):
-        if best := min((offer for offer in tier if offer.room.holds(request)), key=cost, default=None):
+        if best := min(fitting(tier, request), key=cost, default=None):
             held = best.room.holds(request)
             return Resources(best.room.cpu_millicores // held, int(best.room.memory_mib * MEMORY_SHARE) // held)
     return None

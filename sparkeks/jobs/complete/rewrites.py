@@ -4,6 +4,7 @@ import re
 
 from sparkeks.base import names
 from sparkeks.base.selectors import Requirement
+from sparkeks.model.platform import GROUP_CAPACITIES
 from sparkeks.spec import constraints, dependencies, pods
 from sparkeks.spec.constraints import GROUP_CAPACITY, KARPENTER_CAPACITY, KARPENTER_POOL, PREFERRED, REQUIRED
 from sparkeks.spec.draft import Draft
@@ -19,7 +20,6 @@ ONLY_AS_FIELDS: dict[str, Keys] = {
     "spark.kubernetes.authenticate.driver.serviceAccountName": ("driver", "serviceAccount"),
     "spark.kubernetes.authenticate.executor.serviceAccountName": ("executor", "serviceAccount"),
 }
-_GROUP_CAPACITIES = {"spot": "SPOT", "on-demand": "ON_DEMAND"}
 
 
 def normalise(draft: Draft) -> None:
@@ -94,12 +94,12 @@ def _give_template_a_container(draft: Draft, role: Role) -> None:
 def _translated(draft: Draft, key: str, operator: str, values: list[str]) -> tuple[str, str, list[str]] | None:
     """Return a requirement on the other autoscaler's labels, in the labels of this stack's nodes."""
     if draft.platform.cluster.autoscaler == "karpenter":
-        back = {group: capacity for capacity, group in _GROUP_CAPACITIES.items()}
+        back = {group: capacity for capacity, group in GROUP_CAPACITIES.items()}
         return (KARPENTER_CAPACITY, operator, [back.get(v, v) for v in values]) if key == GROUP_CAPACITY else None
     if key == KARPENTER_POOL:
         return names.POOL_LABEL, operator, values
     if key == KARPENTER_CAPACITY:
-        return GROUP_CAPACITY, operator, [_GROUP_CAPACITIES.get(value, value) for value in values]
+        return GROUP_CAPACITY, operator, [GROUP_CAPACITIES.get(value, value) for value in values]
     if key.startswith("karpenter.k8s.aws/instance-"):
         requirement = Requirement(key, operator, tuple(values))
         types = {

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 from sparkeks import features
 from sparkeks.base.sizes import Resources
-from sparkeks.jobs.placement.offers import Offer, Offers
+from sparkeks.jobs.placement.offers import Offer, Offers, fitting
 from sparkeks.jobs.placement.placer import Placer
 from sparkeks.spec import pods
 from sparkeks.spec.constraints import constraints
 from sparkeks.spec.draft import Draft
-from sparkeks.spec.job import dig
 
 FULL = 0.9
 CPU_CORES = 4
@@ -30,8 +29,8 @@ class Size:
 
 
 def is_open(draft: Draft) -> bool:
-    """A manifest that gives memory and no cores has one core, as it has anywhere else."""
-    if draft.get("executor", "memoryLimit") or (_cpu_is_limited(draft) and not _cpu_is_given(draft)):
+    """Return whether to size the executor. A manifest that gives only its memory has one core, as elsewhere."""
+    if draft.get("executor", "memoryLimit") or (pods.cpu_limits(draft, "executor") and not cpu_is_given(draft)):
         return False  # the limit was written for Spark's default size
     no_cores = draft.setting("spark.executor.cores") is None
     return draft.setting("spark.executor.memory") is None or (no_cores and draft.written.from_script)
@@ -83,10 +82,10 @@ def _candidates(draft: Draft, tiers: list[list[Offer]], count: int) -> list[Size
     """Return each way to cut a node of the first pool that can take an executor into equal slots."""
     beside = pods.pod_around(draft, "executor", 1, 0, 0).request
     least = executor_pod(draft).request
-    if not _cpu_is_given(draft):
+    if not cpu_is_given(draft):
         least -= Resources(1000 - _MIN_MILLICORES)
-    offers = next((tier for tier in tiers if any(offer.room.holds(least) for offer in tier)), [])
-    offers = [offer for offer in offers if offer.is_reserved and offer.room.holds(least)] or offers
+    offers = next((tier for tier in tiers if fitting(tier, least)), [])
+    offers = [offer for offer in fitting(offers, least) if offer.is_reserved] or offers
     wanted = _wanted_cores(draft, beside.gpus)
     slots = {}
     for offer in sorted(offers, key=lambda offer: offer.instance.usd_per_hour or 0, reverse=True):
@@ -102,26 +101,20 @@ def _candidates(draft: Draft, tiers: list[list[Offer]], count: int) -> list[Size
     return list(dict.fromkeys(size for size in sizes if size))
 
 
-def _cpu_is_given(draft: Draft) -> bool:
+def cpu_is_given(draft: Draft) -> bool:
     return bool(draft.setting("spark.executor.cores") or draft.setting("spark.kubernetes.executor.request.cores"))
 
 
-def _cpu_is_limited(draft: Draft) -> bool:
-    main = pods.spark_container(draft, "executor")
-    in_template = main and dig(main.tree, "resources", "limits", "cpu")
-    return bool(draft.setting("spark.kubernetes.executor.limit.cores") or in_template)
-
-
 def _wanted_cores(draft: Draft, gpus: int) -> int:
-    if _cpu_is_given(draft):
+    if cpu_is_given(draft):
         return max(1, round(pods.spark_millicores(draft, "executor") / 1000))
     return GPU_CORES * gpus or CPU_CORES
 
 
 def _size(draft: Draft, slot: Resources) -> Size | None:
-    """What the job gives stays, and the rest fills the slot."""
+    """Return a size that keeps what the job gives and fills the slot with the rest, or None if none fits."""
     given_cores = draft.setting("spark.executor.cores")
-    millicores = pods.spark_millicores(draft, "executor") if _cpu_is_given(draft) else slot.cpu_millicores // 10 * 10
+    millicores = pods.spark_millicores(draft, "executor") if cpu_is_given(draft) else slot.cpu_millicores // 10 * 10
     cores = pods.cores(draft, "executor") if given_cores else max(1, round(millicores / 1000))
     if draft.setting("spark.executor.memory"):
         heap = pods.heap_mib(draft, "executor")

@@ -1,7 +1,7 @@
 """Every kind of node that the platform can start, and which of them a pod accepts."""
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -44,7 +44,7 @@ class Offer:
 
     @property
     def is_reserved(self) -> bool:
-        """Known to come from a reservation. Offline, one that is given by its id alone may be of any type."""
+        """Whether it is known to be reserved. Offline, a reservation that has only an id may be of any type."""
         return bool(self.reservation and self.reservation.instance_type)
 
 
@@ -52,9 +52,8 @@ class Offers:
     """Build it once for a run of jobs on one platform: it remembers what each set of selectors matches."""
 
     def __init__(self, platform: Platform) -> None:
-        autoscaler = platform.cluster.autoscaler
         self.platform = platform
-        self.karpenter = autoscaler == "karpenter"
+        self.karpenter = platform.cluster.autoscaler == "karpenter"
         self.unknowable = {_ZONE_ID, *(_KARPENTER_ONLY if self.karpenter else ())}
         # Before a deployment, any zone of the region may turn out to be one of the stack's.
         self.zones = tuple(platform.offerings) or tuple(platform.region + letter for letter in "abcdef")
@@ -68,9 +67,8 @@ class Offers:
         for instance in pool.instance_types:
             zones, room = self._zones_of(pool, instance), pool.room(instance)
             for capacity in pool.capacity if zones else ():
-                labels = pool.node_labels(instance, capacity, platform.cluster.autoscaler) | {
-                    REGION_LABEL: platform.region
-                }
+                labels = pool.node_labels(instance, capacity, platform.cluster.autoscaler)
+                labels[REGION_LABEL] = platform.region
                 if capacity != "reserved":
                     yield Offer(pool, instance, capacity, labels, zones, room)
                     continue
@@ -90,18 +88,15 @@ class Offers:
 
         return tuple(zone for zone in self.zones if first(zone) == instance)
 
-    def meeting(self, term: Iterable[Requirement], offers: list[Offer] | None = None) -> list[Offer]:
+    def meeting(self, term: Sequence[Requirement], offers: list[Offer] | None = None) -> list[Offer]:
         found = self.all if offers is None else offers
-        zonal = []
         for requirement in term:
-            if requirement.key == names.ZONE_LABEL:
-                zonal.append(requirement)
-            elif requirement.key not in self.unknowable:
+            if requirement.key not in (names.ZONE_LABEL, *self.unknowable):
                 found = [offer for offer in found if requirement.accepts(offer.labels.get(requirement.key))]
-        zones = self.zones_meeting(tuple(zonal))
-        return [offer for offer in found if not zones.isdisjoint(offer.zones)] if zonal else found
+        zones = self.zones_meeting(term)
+        return [offer for offer in found if not zones.isdisjoint(offer.zones)]
 
-    def zones_meeting(self, term: Term) -> set[str]:
+    def zones_meeting(self, term: Sequence[Requirement]) -> set[str]:
         zonal = [requirement for requirement in term if requirement.key == names.ZONE_LABEL]
         return {zone for zone in self.zones if all(requirement.accepts(zone) for requirement in zonal)}
 

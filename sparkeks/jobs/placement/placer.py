@@ -54,7 +54,7 @@ class Placer:
             self._claimed = dict(self._bought)
 
     def _buy(self, pool: Pool, holds: dict[Offer, int], count: int, numbers: Counter[tuple[Offer, int]]) -> int:
-        """Adds that pool's nodes to `numbers`, by offer and pods on each. Returns the number of pods left."""
+        """Add that pool's nodes to `numbers`, by offer and pods on each. Return the number of pods left."""
         limits, sizes = pool.limits, {offer: self._size(offer) for offer in holds}
         most = Resources(limits.cpu_millicores, limits.memory_mib or _UNLIMITED, limits.gpus or _UNLIMITED)
         while count:
@@ -64,9 +64,8 @@ class Placer:
             if not within:
                 break
             # A claim that can have a reserved node takes no pod that would make it too large for one.
-            within = (
-                [offer for offer in within if offer.is_reserved] or [o for o in within if not o.reservation] or within
-            )
+            reserved = [offer for offer in within if offer.is_reserved]
+            within = reserved or [offer for offer in within if not offer.reservation] or within
             offer, each = self._choose(within, holds, count)
             charge = _largest([sizes[offer] for offer in within]) if self.karpenter else sizes[offer]
             number = min(count // each, free.holds(charge), self._left(offer))
