@@ -102,7 +102,7 @@ def test_a_missing_sandbox_or_release_fails_only_under_ci(monkeypatch, ci, outco
     from tests.e2e import releases, sandboxes
 
     monkeypatch.setenv("CI", ci)
-    monkeypatch.setattr(sandboxes.lifecycle, "obstacle", lambda options: "it needs root")
+    monkeypatch.setattr(sandboxes.lifecycle, "obstacle", lambda: "it needs root")
     # A skip that escaped would hide the failure of this test.
     either = (pytest.skip.Exception, pytest.fail.Exception)
     with pytest.raises(either, match="no sandbox") as no_sandbox:
