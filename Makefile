@@ -3,8 +3,12 @@ BIN := .venv/bin
 
 .PHONY: setup demo test e2e e2e-full real-account lint format generated requirements
 
-# uv does not read pip's settings, where a company's index is usually named.
-INSTALL = UV_INDEX_URL="$${UV_INDEX_URL:-$${PIP_INDEX_URL:-$$($(BIN)/pip config get global.index-url 2>/dev/null)}}" \
+# uv does not read pip's settings, where a company's index is usually named. This hands one over, unless uv has its own.
+from_pip = value="$${$(1):-$${$(2):-$$($(BIN)/pip config get global.$(3) 2>/dev/null)}}"; [ -z "$$value" ] || export $(1)="$$(echo $$value)";
+INSTALL = $(call from_pip,UV_INDEX_URL,PIP_INDEX_URL,index-url) \
+	$(call from_pip,UV_EXTRA_INDEX_URL,PIP_EXTRA_INDEX_URL,extra-index-url) \
+	$(call from_pip,UV_INSECURE_HOST,PIP_TRUSTED_HOST,trusted-host) \
+	$(call from_pip,SSL_CERT_FILE,PIP_CERT,cert) \
 	$(BIN)/uv pip install --quiet --python .venv
 
 setup: .venv/.ready

@@ -7,7 +7,6 @@ from typing import Any
 import typer
 from typer.core import TyperCommand
 
-from sparkeks.base.findings import closest
 from sparkeks.jobs.load.flag_table import SPARK_SUBMIT_ONLY
 from sparkeks.jobs.load.job_file import are_further_jobs
 from sparkeks.spec.spelling import likely
@@ -50,7 +49,7 @@ class JobCommand(TyperCommand):
                 if word == flag and not known[flag].is_flag:
                     flags.append(rest.pop(0) if rest else ctx.fail(f"Option '{flag}' requires an argument."))
             elif flag:
-                meant = closest(flag, [name for name, each in known.items() if not each.hidden])
+                meant = likely(flag, [name for name, each in known.items() if not each.hidden])
                 hint = f" Did you mean {meant}?" if meant else ""
                 ctx.fail(f"No such option: {flag}.{hint} If it is for the job, put -- before the job's arguments.")
             elif words:

@@ -94,6 +94,8 @@ class Feature:
     image: Literal["cpu", "gpu"] = "cpu"
     # Python packages for the image, which are installed without their dependencies.
     bindings: Callable[[Runtime], Sequence[str]] = lambda runtime: ()
+    # The Java packages of the classes that settings name, unless its connector or its engine lists them.
+    packages: tuple[str, ...] = ()
     connector: Connector | None = None
     engine: Engine | None = None
 

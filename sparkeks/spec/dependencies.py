@@ -98,7 +98,9 @@ def from_command_line(values: Iterable[str | Path]) -> Iterator[str]:
     """Yield a job's entries. A local path becomes a URI, so that the folders above it may hold a comma or a `#`."""
     for value in values:
         for item in [value.absolute().as_uri()] if isinstance(value, Path) else value.split(","):
-            if item.strip():
+            if item.strip().startswith("${sparkeks."):
+                yield item.strip()
+            elif item.strip():
                 file = parse("", (), item.strip(), Path.cwd())
                 matches = sorted(glob.glob(str(file.path))) if file.path and "*" in file.path.name else []  # noqa: PTH207
                 for address in [Path(match).as_uri() for match in matches] or [file.address]:

@@ -119,6 +119,16 @@ def test_one_value_may_be_given_under_both_names(said, reviewed):
     assert reviewed[0].spec["executor"]["instances"] == 3
 
 
+def test_a_flag_of_the_jobs_own_is_not_taken_for_a_misspelling(said):
+    assert "No such option: --date. If it is for the job" in said("check", "etl.py --date 1")[1]
+
+
+@pytest.mark.parametrize("flag", ["--archives", "--files", "--py-files", "--jars"])
+def test_a_dependency_may_start_with_a_placeholder(run, said, flag):
+    done = run("render", "--kubeconfig", "kubeconfig", flag, "${sparkeks.data}/u.zip", CODE)
+    assert (done.exit_code, "/teams/spark-team-a/data/u.zip" in done.output) == (0, True), done.output
+
+
 def test_a_finding_names_the_flag_as_it_was_typed(said):
     assert "(from --executor-memory)" in said("check", "--executor-memory lots etl.py")[1]
 

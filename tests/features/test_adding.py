@@ -35,6 +35,7 @@ FEATURE = Feature(
     jars=lambda runtime: [jar(runtime)],
     used_by=CONNECTOR.in_image,
     connector=CONNECTOR,
+    packages=("org.example.",),
     complete=lambda draft: draft.default("spark.otter.mode", "fast"),
     engine=Engine(
         name="swim",
@@ -80,6 +81,7 @@ print(json.dumps({
     "connectors": platform.images.built[0].connectors,
     "settings": spec_of(reviewed(platform))["sparkConf"],
     "codes": codes(reviewed(platform, conf(otter_mode="off"))),
+    "classes": codes(reviewed(platform, "sparkConf: {spark.sql.extensions: org.example.Extensions}")),
     "rules": rules.reference(),
     "native": share("OtterSort", "OtterHandover", "Window").native,
     "reasons": engines.fallback_reasons("Window\\nOtter cannot rank id#7L"),
@@ -111,6 +113,10 @@ def test_each_runtime_gets_its_version_of_the_jar(seen):
 
 def test_a_job_gets_its_settings(seen):
     assert seen["settings"]["spark.otter.mode"] == "fast"
+
+
+def test_a_setting_may_name_its_classes(seen):
+    assert seen["classes"] == []
 
 
 def test_its_rule_is_checked_and_documented(seen):

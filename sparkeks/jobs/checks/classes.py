@@ -38,11 +38,14 @@ def missing(job: JobView) -> None:
     adds_jars = job.is_jvm or any(listed) or any(job.setting(f"spark.{role}.extraClassPath") for role in ROLES)
     if not used.known or adds_jars or used.connectors.keys() - {each.name for each in features.CONNECTORS}:
         return
-    of_engine = tuple(each for feature in features.used_by(job) if feature.engine for each in feature.engine.packages)
+    present: tuple[str, ...] = ()
+    for feature in features.used_by(job):
+        present += feature.engine.packages if feature.engine else ()
+        present += () if used.stock else feature.packages
     for key in filter(_NAMES_CLASSES.fullmatch, dict(job.settings())):
         for name in job.listed(key) if job.given(key) else ():
             connector = next((each for each in features.CONNECTORS if name.startswith(each.packages)), None)
-            if (connector and connector.in_image(job)) or name.startswith(of_engine):
+            if (connector and connector.in_image(job)) or name.startswith(present):
                 continue
             if connector or _artifact(name) or not (_SPARK.match(name) or name.startswith(_CHECKED_ELSEWHERE)):
                 message = f"{key} names {name}, which {used.reference} does not have"
